@@ -1,0 +1,1 @@
+"""A target slice in, a frozen model out."""

@@ -1,0 +1,1 @@
+"""The decoders, the frozen model and its file."""

@@ -1,0 +1,1 @@
+"""From raw samples to epochs: channels, units, time, filters and signal quality."""

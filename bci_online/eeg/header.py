@@ -1,0 +1,100 @@
+"""What a stream or a file says about itself."""
+
+import math
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+
+from bci_online.errors import UserError
+
+MAX_CHANNELS = 1024
+MAX_RATE = 50_000.0
+SIMULATED_SOURCE = "bci-online-simulated"
+_MICROVOLTS = {
+    **dict.fromkeys(("v", "volt", "0"), 1e6),
+    **dict.fromkeys(("mv", "millivolt", "-3"), 1e3),
+    **dict.fromkeys(("uv", "\N{GREEK SMALL LETTER MU}v", "microvolt", "-6"), 1.0),
+    **dict.fromkeys(("nv", "nanovolt", "-9"), 1e-3),
+}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A channel as its stream describes it. ``factor`` turns integer samples into ``unit``."""
+
+    label: str = ""
+    unit: str = ""
+    factor: float = 1.0
+
+    @property
+    def known_unit(self) -> float | None:
+        """The microvolts in one ``unit``, if it is a voltage."""
+        return _MICROVOLTS.get(self.unit.strip().casefold().removesuffix("s"))
+
+    @property
+    def microvolts(self) -> float:
+        """The microvolts in a sample of 1, going by the header."""
+        return self.factor * (self.known_unit or 1.0)
+
+
+@dataclass(frozen=True)
+class StreamHeader:
+    """A stream's description. ``channels`` has one entry per channel, described or not."""
+
+    name: str
+    kind: str
+    rate: float
+    channels: tuple[Channel, ...]
+    sample_format: str = "float32"
+    source_id: str = ""
+    host: str = ""
+    xml: str = field(default="", repr=False, compare=False)
+
+    @classmethod
+    def from_xml(cls, xml: str) -> "StreamHeader":
+        """Read the XML that LSL and XDF share."""
+        try:
+            info = ElementTree.fromstring(xml)
+            count = int(info.findtext("channel_count", ""))
+            rate = float(info.findtext("nominal_srate") or 0)
+        except (ElementTree.ParseError, ValueError) as error:
+            raise UserError(f"A stream's header is damaged ({error}).") from None
+        name = info.findtext("name", "")
+        check_limits(name, count, rate)
+        described = [_channel(node) for node in info.findall("desc/channels/channel")[:count]]
+        channels = (*described, *[Channel()] * (count - len(described)))
+        kind, sample_format, source_id, host = (
+            info.findtext(tag, "") for tag in ("type", "channel_format", "source_id", "hostname")
+        )
+        return cls(name, kind, rate, channels, sample_format, source_id, host, xml)
+
+    @property
+    def simulated(self) -> bool:
+        """Whether this is the simulated participant."""
+        return self.source_id.startswith(SIMULATED_SOURCE)
+
+    @property
+    def is_signal(self) -> bool:
+        """Whether it holds numbers at a regular rate, and so could be EEG."""
+        return self.sample_format != "string" and self.rate > 0 and "mark" not in self.kind.lower()
+
+    def __str__(self) -> str:
+        rate = f"{self.rate:g} Hz" if self.rate else "irregular"
+        return f"{self.name!r} (type {self.kind!r}, {len(self.channels)} channels, {rate})"
+
+
+def check_limits(name: str, n_channels: int, rate: float) -> None:
+    """Refuse a stream that is beyond any real amplifier."""
+    if not (0 < n_channels <= MAX_CHANNELS and 0 <= rate <= MAX_RATE):
+        raise UserError(
+            f"{name!r} declares {n_channels} channels at {rate:g} Hz. The limits are "
+            f"{MAX_CHANNELS} channels and {MAX_RATE:g} Hz: record fewer, or check the source."
+        )
+
+
+def _channel(node: ElementTree.Element) -> Channel:
+    try:
+        factor = float(node.findtext("scaling_factor") or 1)
+    except ValueError:
+        factor = math.nan
+    label = node.findtext("label") or node.findtext("name") or ""
+    return Channel(label, node.findtext("unit", ""), factor if 0 < abs(factor) < math.inf else 1.0)

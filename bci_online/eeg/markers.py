@@ -1,0 +1,117 @@
+"""Matching markers to classes as a person would."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+CUE_CODES = {"left": 769, "right": 770, "feet": 771, "tongue": 772}
+_SPELLINGS = {
+    "left": ("left_hand", "OVTK_GDF_Left"),
+    "right": ("right_hand", "OVTK_GDF_Right"),
+    "feet": ("foot", "both_feet", "OVTK_GDF_Foot"),
+    "tongue": ("OVTK_GDF_Tongue",),
+}
+_FIRST_FREE_CODE = 900  # GDF assigns nothing here
+_BRAINVISION = re.compile(r"(?:stimulus/ ?)?s ?(\d+)")
+_WHOLE_NUMBER = re.compile(r"\+?0*(\d+?)(?:\.0*)?")
+CHANNEL_SEPARATOR = "\t"  # between the values of a marker that is several channels wide
+
+
+def marker_text(values: Iterable[Any]) -> str:
+    """Return one sample of a marker stream, of any format and width, as text."""
+    return CHANNEL_SEPARATOR.join(
+        value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        for value in values
+    )
+
+
+def marker_key(text: str) -> str:
+    """Return what is left of a marker without its case, spacing, padding and file-format prefix."""
+    key = " ".join(text.replace("\0", " ").casefold().split()).removeprefix("comment/")
+    if number := _BRAINVISION.fullmatch(key):
+        key = number[1]
+    if number := _WHOLE_NUMBER.fullmatch(key := key.removeprefix("stimulus/")):
+        return number[1]
+    return re.sub(r"(?<=[a-z])[ _-](?=[a-z])", "", key)
+
+
+def usual_class(name: str) -> str:
+    """Return ``left`` for ``left_hand``, ``769`` and so on, and any other name as it is."""
+    key = marker_key(name)
+    for usual, code in CUE_CODES.items():
+        if key in map(marker_key, (usual, str(code), *_SPELLINGS[usual])):
+            return usual
+    return name
+
+
+def cue_codes(classes: Sequence[str]) -> dict[str, int]:
+    """Return the marker that the built-in protocol sends for each class."""
+    return {
+        name: CUE_CODES.get(usual_class(name), _FIRST_FREE_CODE + index)
+        for index, name in enumerate(classes)
+    }
+
+
+def parse_events(events: str | Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """Read ``left=T1,right=T2``, or a table of the same, into the markers of each class.
+
+    A marker may hold commas (``left=switch,3,0,2,right=...``), and a class may be named twice.
+    """
+    if isinstance(events, str):
+        parts = [part.partition("=") for part in re.split(r",(?=[^,=]*=)", events.strip(" ,"))]
+        pairs = [(name, marker) for name, _, marker in parts]
+    else:
+        pairs = [
+            (name, str(marker))
+            for name, markers in events.items()
+            for marker in (markers if isinstance(markers, list | tuple) else [markers])
+        ]
+    parsed: dict[str, tuple[str, ...]] = {}
+    owners: dict[str, str] = {}
+    for name, marker in ((name.strip(), marker.strip()) for name, marker in pairs):
+        if not name or not marker:
+            raise ValueError("write class=marker pairs, such as left=T1,right=T2")
+        if owners.setdefault(marker_key(marker), name) != name:
+            raise ValueError(f"the marker {marker} is given to two classes")
+        parsed[name] = (*parsed.get(name, ()), marker)
+    return parsed
+
+
+class CueMatcher:
+    """Tells which class a marker cues. A class without ``events`` takes its usual spellings."""
+
+    def __init__(self, classes: Sequence[str], events: Mapping[str, Sequence[str]]) -> None:
+        named = {marker_key(usual_class(name)): name for name in classes}
+        self.unknown = [name for name in events if marker_key(usual_class(name)) not in named]
+        self._given = {
+            marker_key(marker): named[marker_key(usual_class(name))]
+            for name, markers in events.items()
+            if name not in self.unknown
+            for marker in markers
+        }
+        self._usual = {key: name for key, name in named.items() if name not in self._given.values()}
+        self._built_in = {str(code): name for name, code in cue_codes(classes).items()}
+
+    def __call__(self, text: str) -> str | None:
+        for part in dict.fromkeys((text, *text.split(CHANNEL_SEPARATOR))):
+            name = self._given.get(marker_key(part))
+            if name := name or self._usual.get(marker_key(usual_class(part))):
+                return name
+        return None
+
+    def built_in(self, text: str) -> str | None:
+        """Return the class of one of the built-in protocol's own markers."""
+        return self._built_in.get(text)
+
+
+def no_cues_message(classes: Sequence[str], seen: Counter[str]) -> str:
+    """Say that no marker matches these classes, and list those that there are."""
+    if not seen:
+        return "There are no markers, so there are no trials. Give a recording or stream with cues."
+    listed = ", ".join(f"{text[:40]!r} ({count})" for text, count in seen.most_common(20))
+    example = ",".join(f"{name}=MARKER" for name in classes)
+    return (
+        f"No marker matches {' or '.join(classes)}. The markers seen are {listed}. "
+        f"Say which is which with --events {example}"
+    )

@@ -1,0 +1,1 @@
+"""Recordings and study files in; XDF and the session's folder out."""

@@ -1,0 +1,1 @@
+"""The operator's and the participant's windows, in a process of their own."""

@@ -1,0 +1,1 @@
+"""The process that runs sessions, live or replayed, for a window or the terminal."""

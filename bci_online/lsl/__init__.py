@@ -1,0 +1,1 @@
+"""Everything that talks LSL: inlets, outlets, the simulated participant and the player."""

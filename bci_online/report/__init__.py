@@ -1,0 +1,1 @@
+"""Reports and BIDS data sets, made from sessions' folders."""

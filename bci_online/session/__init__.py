@@ -1,0 +1,1 @@
+"""The engine, the cue protocol, feedback and scores. No thread, clock, LSL or Qt."""

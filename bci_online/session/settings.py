@@ -1,0 +1,103 @@
+"""Everything that a study file or a flag can set."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from bci_online.eeg.markers import parse_events
+
+
+def _names(value: Any) -> Any:
+    """Accept ``C3,C4`` wherever a list of names is wanted."""
+    return (
+        [name.strip() for name in value.strip(" ,").split(",")] if isinstance(value, str) else value
+    )
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+Probability = Annotated[float, Field(gt=0, le=1)]
+
+
+class Table(BaseModel):
+    """A table of a study file: frozen, and strict about its keys."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Timing(Table):
+    """The built-in Graz protocol, in seconds."""
+
+    baseline: Seconds = 20.0
+    cross: Seconds = 3.0
+    beep: Seconds = 1.0  # before the cue; 0 for none
+    cue: Seconds = 1.25
+    feedback: Seconds = 2.75  # from the end of the scored epoch
+    rest: tuple[Seconds, Seconds] = (1.5, 3.5)
+    trials_per_class: int = Field(20, ge=1, le=10_000)
+    blocks: int = Field(1, ge=1, le=1000)
+    seed: int | None = Field(None, ge=0)  # drawn, and recorded, when not given
+
+    @model_validator(mode="after")
+    def _rest_is_a_range(self) -> Self:
+        if self.rest[0] > self.rest[1]:
+            raise ValueError("rest is [shortest, longest]")
+        return self
+
+
+class FeedbackSettings(Table):
+    """What happens to the frozen model's sliding-window predictions."""
+
+    rate: float = Field(16.0, ge=1, le=100)
+    smoothing: float = Field(0.9, ge=0, lt=1)
+    unsure: float = Field(0.05, ge=0, lt=1)  # windows this close to chance are skipped
+    threshold: Probability = 0.7
+    thresholds: dict[str, Probability] = {}  # by class, where it differs
+
+
+class Display(Table):
+    """The participant's window."""
+
+    screen: int | None = Field(None, ge=1)  # full screen there; None: the second, if there is one
+    photodiode: bool = False
+    cue_position: Literal["central", "lateral"] = "central"
+
+
+class Settings(Table):
+    """A session's settings. The manual's page on settings describes each."""
+
+    model: str = "starter"
+    stream: str | None = None
+    markers: str | None = None
+    events: dict[str, tuple[str, ...]] = {}
+    classes: Names = ()  # only with model "none"; otherwise the model's
+    labels: Names = ()
+    channels: Names = ()
+    drop: Names = ()
+    calibration: Literal["unlabeled", "labeled", "none"] = "unlabeled"
+    calibration_trials: int = Field(12, ge=2, le=10_000)
+    adaptive: bool = False
+    self_paced: bool = False
+    participant: str = "anonymous"
+    out: str | None = None
+    publish: bool = False
+    duration: float | None = Field(None, gt=0)
+    timing: Timing = Timing()
+    feedback: FeedbackSettings = FeedbackSettings()
+    display: Display = Display()
+    offline: dict[str, Any] = {}  # read and checked by train and validate
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _events(cls, value: Any) -> Any:
+        return parse_events(value) if isinstance(value, str | dict) else value
+
+    @field_validator("participant")
+    @classmethod
+    def _participant(cls, value: str) -> str:
+        value = value.strip().removeprefix("sub-")
+        if not (value.replace("-", "").replace("_", "").isalnum() and len(value) <= 64):
+            raise ValueError("use up to 64 letters, digits, - and _, such as P01")
+        return value
