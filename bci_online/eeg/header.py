@@ -1,7 +1,7 @@
 """What a stream or a file says about itself."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
 from bci_online.errors import UserError
@@ -60,8 +60,9 @@ class StreamHeader:
             raise UserError(f"A stream's header is damaged ({error}).") from None
         name = info.findtext("name", "")
         check_limits(name, count, rate)
-        described = [_channel(node) for node in info.findall("desc/channels/channel")[:count]]
-        channels = (*described, *[Channel()] * (count - len(described)))
+        channels = tuple(map(_channel, info.findall("desc/channels/channel")))
+        if len(channels) != count:  # there is no telling which channels the labels belong to
+            channels = (replace(channels[0], label="") if channels else Channel(),) * count
         kind, sample_format, source_id, host = (
             info.findtext(tag, "") for tag in ("type", "channel_format", "source_id", "hostname")
         )

@@ -1,0 +1,79 @@
+"""Electrode names, and the choice of those to decode."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from bci_online.errors import UserError
+
+DEFAULT_CHANNELS = tuple(row + place for row in ("FC", "C", "CP") for place in "531z246")
+ALL = ("all",)
+MIN_CHANNELS = 2
+
+_ROWS = "Fp AFp AF AFF F FFT FFC FT FC FTT FCC T C TTP CCP TP CP TPP CPP P PPO PO POO O OI I"
+_ROW_SPELLING = {row.lower(): row for row in _ROWS.split()}
+_SITE = re.compile(rf"({'|'.join(_ROW_SPELLING)})(z|(?:10|[1-9])h?)")
+_OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
+_DECORATED = re.compile(
+    r"(?:eeg[ _:.-]*)?(\w+?)\.*"  # EEG C3..
+    r"(?: ?[-_:/ ] ?(?:ref\w*|avg|av|ar|car|le|[am][12]|[am]1[am]2|eeg))?"  # against a reference
+    r" ?(?:[(\[].*)?"  # (remarks)
+)
+
+
+def standard_label(text: str) -> str:
+    """Return ``FCz`` for ``EEG FCZ-Ref`` and the like. Other labels only lose their padding."""
+    label = text.strip(" \t\r\n\0'\"").split("\n")[0].strip()
+    core = _DECORATED.fullmatch(label.lower()) if len(label) < 100 else None
+    site = _SITE.fullmatch(core[1]) if core else None
+    if not site:
+        return label
+    name = _ROW_SPELLING[site[1]] + site[2]
+    return _OLD_NAMES.get(name, name)
+
+
+def is_site(label: str) -> bool:
+    """Whether a label in standard spelling is a position of the 10-5 system."""
+    return _SITE.fullmatch(label.lower()) is not None
+
+
+def resolve_labels(declared: Sequence[str], given: Sequence[str] = ()) -> tuple[str, ...]:
+    """Return a standard label, or an empty one, for each channel. ``given`` names the first."""
+    if len(given) > len(declared):
+        raise UserError(
+            f"--labels has {len(given)} names, but there are only {len(declared)} channels. "
+            "Give at most one name per channel, in the amplifier's order."
+        )
+    first = [standard_label(label) for label in given]
+    own = [standard_label(label) for label in declared]
+    if {"C11", "C12"} <= set(own):
+        # BioSemi numbers its sockets A1 to H32, and socket C3 is nowhere near the site C3.
+        own = [f"{label} socket" if is_site(label) else label for label in own]
+    return (*first, *("" if label in first else label for label in own[len(first) :]))
+
+
+def choose_channels(
+    labels: Sequence[str], asked: Sequence[str] = (), default: Sequence[str] = DEFAULT_CHANNELS
+) -> tuple[str, ...]:
+    """Return the channels to decode, in an order that doesn't depend on the amplifier's."""
+    if tuple(name.lower() for name in asked) == ALL:
+        asked, default = (), sorted(set(filter(is_site, labels)))
+    spelling = {label.casefold(): label for label in labels if label}
+    wanted = [spelling.get(name.casefold(), name) for name in map(standard_label, asked)]
+    chosen = tuple(name for name in dict.fromkeys(wanted or default) if name and name in labels)
+    missing = [name for name in wanted if name not in chosen]
+    repeated = [name for name, count in Counter(labels).items() if count > 1 and name in chosen]
+    remedy = "Name the channels in the amplifier's order with --labels C3,C4,..."
+    if not any(labels):
+        raise UserError(f"The {len(labels)} channels have no labels, or not one each. {remedy}")
+    if repeated:
+        raise UserError(f"More than one channel is labelled {', '.join(repeated)}. {remedy}")
+    found = f"The channels are {', '.join(filter(None, labels[:70]))}"
+    if missing:
+        raise UserError(f"No channel is labelled {', '.join(missing)}. {found}. {remedy}")
+    if len(chosen) < MIN_CHANNELS:
+        raise UserError(
+            f"No usable channels: decoding needs {MIN_CHANNELS} or more of "
+            f"{', '.join(wanted or default)}. {found}. {remedy}, or choose others with --channels."
+        )
+    return chosen

@@ -1,0 +1,137 @@
+"""What the time stamps say: where a marker falls, and about gaps, losses and the true rate."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from bci_online.eeg.ring import RingBuffer
+
+HISTORY_S = 30  # how far back a late marker may point
+_SMALLEST_GAP_S = 0.025
+_CERTAIN_GAP_S = 0.9
+_JITTER_MARGIN = 3
+_RATE_TOLERANCE = 0.15
+_SMALLEST_LOSS_S = 0.005
+_CLOCK_DRIFT = 0.001  # this much slowness, per second, is the amplifier's crystal and not a loss
+_GAP, _WRONG_RATE = 1, 2
+
+
+class Timeline:
+    """The times of one connection's samples.
+
+    Its judgements change only between blocks of a second's worth of samples, counted from the
+    first, so they are causal and independent of chunking. Jitter is how far the stamps have caught
+    up again after running late: a stream that stamps bursts on arrival does, one that has lost
+    samples never does.
+    """
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self.block = math.ceil(rate)
+        self.times = RingBuffer((), self.block * (HISTORY_S + 2))
+        self._flags = RingBuffer((), self.block * (HISTORY_S + 2), np.uint8)
+        self.latest = -math.inf
+        self.gaps = 0
+        self.measured_rate: float | None = None
+        self._last: float | None = None
+        self._clock_set_at = 0
+        self._jitters: deque[float] = deque([0.0], maxlen=30)
+        self._durations: deque[float] = deque(maxlen=20)
+        self._lags: deque[float] = deque(maxlen=3)
+        self._usual_lag = math.inf
+        self._lost_s = 0.0
+        self._tolerance = _SMALLEST_GAP_S + 0.5 / rate
+
+    @property
+    def count(self) -> int:
+        """The number of samples so far."""
+        return self.times.count
+
+    @property
+    def room(self) -> int:
+        """The samples left in the current block, which is the most that `extend` takes."""
+        return self.block - self.count % self.block
+
+    @property
+    def wrong_rate(self) -> bool:
+        """Whether samples come at another rate than the declared one."""
+        return abs((self.measured_rate or self.rate) / self.rate - 1) > _RATE_TOLERANCE
+
+    @property
+    def lost_samples(self) -> int:
+        """An estimate, from the lasting offset between the clock and the sample count."""
+        recent = self._lag(self.count - self.block // 4 - 1).min() if self.count else 0
+        unbooked = recent - self._usual_lag
+        return round(self.rate * (self._lost_s + (unbooked if unbooked > self._tolerance else 0)))
+
+    def extend(self, times: np.ndarray) -> list[int]:
+        """Append times, and return the positions among them that follow a gap."""
+        jumps = times - 1 / self.rate
+        jumps[1:] -= times[:-1]
+        jumps[0] = 0 if self._last is None else jumps[0] - self._last
+        gaps = np.flatnonzero((jumps > self._tolerance) | (jumps < -_CERTAIN_GAP_S)).tolist()
+        flags = np.full(len(times), _WRONG_RATE * self.wrong_rate, np.uint8)
+        since_reset = times
+        for position in gaps:
+            flags[position] |= _GAP
+            if jumps[position] < 0:
+                self._clock_set_at, self.latest = self.count + position, -math.inf
+                since_reset = times[position:]
+        self.gaps += len(gaps)
+        self.latest = max(self.latest, float(since_reset.max()))
+        self._last = float(times[-1])
+        self.times.write(times)
+        self._flags.write(flags)
+        if self.count % self.block == 0:
+            self._close_block()
+        return gaps
+
+    def locate(self, time: float) -> int | str | None:
+        """Return the sample at ``time``, the reason why there is none, or None if it is to come."""
+        earliest = time - 0.5 / self.rate + 1e-6  # a tie goes to the later sample in any format
+        if self.latest < earliest:
+            return None
+        start = max(self._clock_set_at, self.times.oldest)
+        times = self.times.read(start, self.count)
+        position = int(np.argmax(times >= earliest))
+        if position == 0 and times[0] - time > self._tolerance:
+            return "late" if start > self._clock_set_at else "gap"
+        return start + position
+
+    def fault(self, start: int, stop: int) -> str | None:
+        """Return ``rate`` or ``gap`` if these samples can't be taken as evenly spaced."""
+        flags = self._flags.read(start, stop)
+        if not flags.any():
+            return None
+        return "rate" if flags[-1] & _WRONG_RATE else "gap" if (flags & _GAP).any() else None
+
+    def _lag(self, start: int) -> np.ndarray:
+        """Return how far the clock is ahead of the sample count, from ``start`` until now."""
+        start = max(start, self._clock_set_at)
+        return self.times.read(start, self.count) - np.arange(start, self.count) / self.rate
+
+    def _close_block(self) -> None:
+        lag = self._lag(self.count - 2 * self.block)
+        self._jitters.append(float((np.maximum.accumulate(lag) - lag).max()))
+        jitter = max(self._jitters)
+        self._tolerance = min(
+            _CERTAIN_GAP_S, _SMALLEST_GAP_S + 0.5 / self.rate + _JITTER_MARGIN * jitter
+        )
+
+        lag = lag[-self.block - 1 :]
+        if len(lag) > 1:
+            self._durations.append(float(lag[-1] - lag[0]) / (len(lag) - 1) + 1 / self.rate)
+        if len(self._durations) >= 3:
+            # The middle half leaves out the odd gap or backlog.
+            outer = (len(self._durations) + 1) // 4
+            middle = sorted(self._durations)[outer:-outer]
+            self.measured_rate = len(middle) / max(sum(middle), 1e-9)
+
+        self._lags.append(float(lag.min()))
+        slip = min(self._lags) - self._usual_lag
+        if slip > max(_SMALLEST_LOSS_S, 0.5 / self.rate, jitter):
+            self._lost_s += slip
+            self._usual_lag += slip
+        else:
+            self._usual_lag = min(*self._lags, self._usual_lag + _CLOCK_DRIFT)
