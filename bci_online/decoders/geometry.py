@@ -1,0 +1,80 @@
+"""The affine-invariant geometry of positive definite matrices, on stacks (..., p, p).
+
+This is pyRiemann's geometry, and tests hold the two equal. It is written on NumPy because a live
+session cannot spare the seconds and the memory that importing pyRiemann takes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+_TOLERANCE = 1e-9
+_MAX_STEPS = 100
+
+
+def spectral(matrices: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Apply a function to the eigenvalues of symmetric matrices."""
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * function(values)[..., None, :]) @ vectors.mT
+
+
+def logm(matrices: np.ndarray) -> np.ndarray:
+    """Return the matrix logarithms, which are the tangent vectors at the identity."""
+    return spectral(matrices, np.log)
+
+
+def expm(matrices: np.ndarray) -> np.ndarray:
+    """Return the matrix exponentials."""
+    return spectral(matrices, np.exp)
+
+
+def power(matrices: np.ndarray, exponent: float) -> np.ndarray:
+    """Return the matrix powers."""
+    return spectral(matrices, lambda values: values**exponent)
+
+
+def whitener(matrices: np.ndarray) -> np.ndarray:
+    """Return G^-1/2, the congruence that takes G to the identity."""
+    return power(matrices, -0.5)
+
+
+def congruence(matrices: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """Return W' P W."""
+    return by.mT @ matrices @ by
+
+
+def submatrices(matrices: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Keep these channels, in this order."""
+    return np.ascontiguousarray(matrices[..., rows[:, None], rows])
+
+
+def log_spectrum(matrices: np.ndarray, whiteners: np.ndarray) -> np.ndarray:
+    """Return the logarithms of the eigenvalues of G^-1 P, given each G's whitener."""
+    return np.log(np.linalg.eigvalsh(congruence(matrices, whiteners)))
+
+
+def distance(matrices: np.ndarray, whiteners: np.ndarray) -> np.ndarray:
+    """Return the distances d(P, G), given each G's whitener."""
+    return np.sqrt(np.square(log_spectrum(matrices, whiteners)).sum(-1))
+
+
+def towards(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
+    """Go this share of the way along the geodesic."""
+    return congruence(power(congruence(end, whitener(start)), share), power(start, 0.5))
+
+
+def mean(matrices: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return the Riemannian mean of (n, p, p) matrices, exactly symmetric."""
+    factor = whitener(np.average(matrices, axis=0, weights=weights))
+    for _ in range(_MAX_STEPS):
+        values, vectors = np.linalg.eigh(congruence(matrices, factor))
+        logs = np.log(values)
+        gradient = np.average((vectors * logs[:, None]) @ vectors.mT, axis=0, weights=weights)
+        if np.linalg.norm(gradient) < _TOLERANCE:
+            break
+        # The cost's curvature lies between 1 and this bound, so the step cannot overshoot.
+        half_range = (logs[:, -1] - logs[:, 0]) / 2 + _TOLERANCE
+        curvature = np.average(half_range / np.tanh(half_range), weights=weights)
+        factor = factor @ expm(-gradient / (1 + curvature))
+    result = np.linalg.inv(factor @ factor.T)
+    return (result + result.T) / 2
