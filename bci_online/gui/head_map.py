@@ -1,0 +1,110 @@
+"""The head from above, with each electrode's state."""
+
+import math
+import re
+from itertools import combinations
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from bci_online.eeg.channels import is_site
+from bci_online.gui import style
+from bci_online.session.messages import View
+
+_FRONT_TO_BACK = "Fp AFp AF AFF F FFC FC FCC C CCP CP CPP P PPO PO POO O OI I"
+_RING = 0.8  # the circle through Fpz, T7, Oz and T8
+
+
+def position(site: str) -> tuple[float, float]:
+    """Return where a 10-5 site is drawn: x to the right and y to the nose, both within 1."""
+    name, number, half = re.split(r"(z|\d+)", site)
+    line = _FRONT_TO_BACK.split().index(name.replace("T", "C"))
+    ahead = _RING - line / 10
+    if number == "z":
+        return 0.0, ahead
+    side = -1 if int(number) % 2 else 1
+    steps = (int(number) + 1) // 2 - (0.5 if half else 0)
+    if name in ("Fp", "O", "OI", "I") and steps <= 1:  # these lie along the ring, not across it
+        angle = math.radians(18 * steps)
+        return side * abs(ahead) * math.sin(angle), ahead * math.cos(angle)
+    angle = math.radians(18 + 9 * min(line, 16))
+    x, y = side * _RING * math.sin(angle), _RING * math.cos(angle)
+    out = steps / 4
+    return (x * out, y * out) if out > 1 else (x * out, ahead + (y - ahead) * out**2)
+
+
+class HeadMap(QWidget):
+    """Emits ``picked`` with the column of an electrode that is clicked."""
+
+    picked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setMinimumSize(260, 260)
+        self._electrodes: list[tuple[int, str, str, bool, bool]] = []
+        self._places: dict[str, tuple[float, float]] = {}
+        self._spacing = 0.0
+
+    def show_states(self, view: View, states: tuple[str, ...]) -> None:
+        """Show the channels that are named after a site."""
+        electrodes = [
+            (index, name, state, name in view.used, name in view.dropped)
+            for index, (name, state) in enumerate(zip(view.labels, states, strict=True))
+            if is_site(name)
+        ]
+        if electrodes != self._electrodes:
+            self._electrodes = electrodes
+            self._places = {name: position(name) for _, name, *_ in electrodes}
+            gaps = sorted(math.dist(*pair) for pair in combinations(self._places.values(), 2))
+            # The few closest pairs may touch, so that they don't shrink all the others.
+            self._spacing = min([0.28, *gaps[len(self._places) // 5 :][:1]])
+            self.update()
+
+    def _radius(self) -> float:
+        return min(self.width(), self.height()) / 2 / (1.04 + self._spacing / 2)
+
+    def _point(self, x: float, y: float) -> QPointF:
+        return QRectF(self.rect()).center() + QPointF(x, -y) * self._radius()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        distances = [
+            ((self._point(*self._places[name]) - event.position()).manhattanLength(), index)
+            for index, name, *_ in self._electrodes
+        ]
+        if distances:
+            self.picked.emit(min(distances)[1])
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(style.LINE), 2))
+            painter.drawEllipse(self._point(0, 0), self._radius(), self._radius())
+            painter.drawPolyline([self._point(*xy) for xy in ((-0.1, 1), (0, 1.09), (0.1, 1))])
+            painter.setPen(style.MUTED)
+            painter.drawText(self._point(-1, 0.9), "left")
+            painter.drawText(self._point(0.85, 0.9), "right")
+            if not self._electrodes:
+                text = "No channel is named after\na site such as C3."
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
+            # Those in trouble come last, so that they lie on top.
+            for _, *electrode in sorted(self._electrodes, key=lambda each: each[2] != "good"):
+                self._paint_electrode(painter, *electrode)  # type: ignore[arg-type]
+
+    def _paint_electrode(
+        self, painter: QPainter, name: str, state: str, used: bool, dropped: bool
+    ) -> None:
+        word, fill, ink = ("out", style.PAPER, style.MUTED) if dropped else style.STATES[state]
+        size = self._spacing * self._radius()
+        if state not in ("good", "") or dropped:
+            size = max(size, 32)  # legible even in a dense cap
+        box = QRectF(0, 0, size, size * 0.84)
+        box.moveCenter(self._point(*self._places[name]))
+        outline = Qt.PenStyle.DashLine if dropped else Qt.PenStyle.SolidLine
+        painter.setPen(QPen(QColor(style.BLUE if used else "#a9b2bd"), 2 if used else 1, outline))
+        painter.setBrush(QColor(fill))
+        painter.drawRoundedRect(box.adjusted(1, 0, -1, 0), size / 5, size / 5)
+        if size >= 24:
+            painter.setPen(ink)
+            painter.setFont(style.font(min(14, size * 0.29)))
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"{name}\n{word if state else ''}")

@@ -1,0 +1,50 @@
+"""The choice of a model."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox
+
+from bci_online.gui.widgets import choose_files
+
+MODELS = "Models (*.bcimodel);;All files (*)"
+_KNOWN = {
+    "starter": "Starter: left or right hand (SP-MDM)",
+    "starter-spd-mani-net": "Starter: left or right hand (SPD-Mani-Net)",
+}
+
+
+class ModelChoice(QComboBox):
+    """The bundled models, and any file. ``source`` is None while the choice is ``unset``."""
+
+    chosen = Signal(str)
+
+    def __init__(self, unset: str = "") -> None:
+        super().__init__(minimumContentsLength=30)
+        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        if unset:
+            self.addItem(unset)
+        for name, text in _KNOWN.items():
+            self.addItem(text, name)
+        self.addItem("A model file…")
+        self.source: str | None = self.currentData()
+        self.activated.connect(self._activated)
+
+    def select(self, model: str | None) -> None:
+        """Show a model, adding it to the list if need be."""
+        self.source = model
+        if model and self.findData(model) < 0:
+            text = "None: record only" if model == "none" else Path(model).name
+            self.insertItem(self.count() - 1, text, model)
+        self.setCurrentIndex(self.findData(model) if model else 0)
+
+    def _activated(self, index: int) -> None:
+        if index < self.count() - 1:
+            self._choose(self.itemData(index))
+        else:
+            self.select(self.source)  # stays if the dialog is cancelled
+            choose_files(self, "Choose a model", lambda path: self._choose(str(path)), MODELS)
+
+    def _choose(self, model: str | None) -> None:
+        self.select(model)
+        self.chosen.emit(model or "")

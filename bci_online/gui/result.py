@@ -1,0 +1,79 @@
+"""The session's result, and the way to its report."""
+
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QProcess, Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QHeaderView, QWidget
+
+from bci_online.gui.scores import ScoreCard, outcome
+from bci_online.gui.widgets import Card, Table, button, column, label, row, tell
+from bci_online.session.events import Trial
+from bci_online.session.messages import View
+
+
+def _open(path: Path) -> bool:
+    return QDesktopServices.openUrl(QUrl.fromLocalFile(path.resolve()))
+
+
+class ResultPage(QWidget):
+    """The score, every trial, and the session's files."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.score = ScoreCard()
+        self.trials = Table("Trial", "Run", "Cue", "Decision", "Probability", "Outcome")
+        self.trials.setAccessibleName("Trials")
+        self.trials.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
+        self.trials.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
+        self.trials.horizontalHeader().setDefaultSectionSize(90)
+        self.trials.horizontalHeader().setStretchLastSection(True)
+        self._saved = label("", "heading", wrap=True)
+        self._saved.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._verdict = label("", wrap=True)
+        self.progress = label("", "muted", wrap=True)
+        self.report = button("Open the &report", self._make_report, primary=True)
+        self._browse = button("&Open the folder", lambda: self._folder and _open(self._folder))
+        files = Card(self._saved, self._verdict, row(self.report, self._browse, (self.progress, 1)))
+        trials = Card(label("Trials", "heading"), (self.trials, 1))
+        self.setLayout(row((self.score, 2), (column(files, (trials, 1)), 3)))
+        self._folder: Path | None = None
+        self._listed: tuple[Trial, ...] = ()
+        self._process = QProcess(self)
+        self._process.finished.connect(self._open_report)
+
+    def show_view(self, view: View) -> None:
+        """Show the result."""
+        self.score.show_view(view)
+        if view.folder != self._folder:
+            self.progress.clear()
+        self._folder = view.folder
+        self._saved.setText(f"Saved in {view.folder}" if view.folder else "Nothing was saved.")
+        tell(self._verdict, view.verdict)
+        for action in (self.report, self._browse):
+            action.setEnabled(view.folder is not None)
+        if view.trials != self._listed:
+            self._listed = view.trials
+            self.trials.setRowCount(len(view.trials))
+            for line, trial in enumerate(view.trials):
+                sure = f"{max(trial.probabilities):.0%}" if trial.probabilities else ""
+                cells = (trial.trial, trial.run, trial.label, trial.prediction or "", sure)
+                for place, cell in enumerate((*cells, outcome(trial))):
+                    self.trials.put(line, place, str(cell))
+
+    def _make_report(self) -> None:
+        if self._folder and self._process.state() == QProcess.ProcessState.NotRunning:
+            self.progress.setText("Making the report…")
+            folder = str(self._folder.resolve())
+            self._process.start(sys.executable, ["-m", "bci_online", "report", folder])
+
+    def _open_report(self, status: int) -> None:
+        report = Path(self._process.arguments()[-1]) / "report.html"
+        if status:
+            complaint = bytes(self._process.readAllStandardError().data()).decode(errors="replace")
+            self.progress.setText(f"No report: {complaint.strip()[-400:]}")
+        elif _open(report):
+            self.progress.setText("The report is open in your browser.")
+        else:
+            self.progress.setText(f"Open {report} in a browser.")

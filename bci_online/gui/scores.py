@@ -1,0 +1,109 @@
+"""The session's results so far."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+
+from bci_online.gui import style
+from bci_online.gui.widgets import Card, Table, label, plot, row
+from bci_online.session.events import Trial
+from bci_online.session.messages import View
+from bci_online.session.scores import SIGNIFICANCE, Score
+
+
+def outcome(trial: Trial) -> str:
+    """Say in a few words what came of a trial."""
+    if trial.phase == "calibration":
+        return "calibration" if trial.status == "ok" else f"calibration, left out: {trial.status}"
+    if trial.prediction is None:
+        return f"no decision: {trial.status}"
+    verdict = "correct" if trial.prediction == trial.label else "wrong"
+    return verdict if trial.status == "ok" else f"{verdict}, flagged: {trial.status}"
+
+
+def _against_chance(score: Score, n_classes: int) -> str:
+    if score.p_value is None:
+        return "No trial has been scored yet."
+    chance = f"Chance is {1 / n_classes:.0%}."
+    if score.needed is None:
+        return f"{chance} Too few trials yet to tell this from it."
+    verdict = "Above" if score.n_correct >= score.needed else "Not above"
+    return (
+        f"{verdict} chance (p = {score.p_value:.2g}). {chance} Beating it at p < {SIGNIFICANCE} "
+        f"takes {score.needed} of {score.n_test} ({score.needed / score.n_test:.0%})."
+    )
+
+
+class ScoreCard(Card):
+    """Accuracy against chance, the confusion matrix, and each trial's probability."""
+
+    def __init__(self) -> None:
+        self.accuracy = label("", "figure")
+        self.tally = label("", "heading")
+        self.chance = label("", wrap=True)
+        self._method = label("", "muted", wrap=True)
+        self.confusion = Table()
+        self.confusion.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.confusion.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.confusion.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.confusion.verticalHeader().show()
+        self.confusion.verticalHeader().setMaximumWidth(120)
+        self._plot = plot("Trial (filled: correct; cross: wrong)", "P(cued class)")
+        self._plot.setYRange(0, 1)
+        self._plot.getAxis("left").setTickSpacing(0.5, 0.5)
+        self._chance = self._plot.addLine(y=0.5, pen={"color": style.MUTED, "dash": [4, 4]})
+        self._points = pg.ScatterPlotItem(pen=None, size=10)
+        self._plot.addItem(self._points)
+        super().__init__(
+            row(self.accuracy, self.tally, None),
+            self.chance,
+            self._method,
+            label("Cues (rows) and decisions (columns)", "heading"),
+            self.confusion,
+            (self._plot, 1),
+        )
+        self._shown: object = None
+
+    def show_view(self, view: View) -> None:
+        """Show the score."""
+        score, settings = view.score, view.settings
+        shown = (score, view.classes, settings)
+        if shown == self._shown:
+            return
+        self._shown = shown
+        self.accuracy.setText("Score" if score.accuracy is None else f"{score.accuracy:.0%}")
+        self.tally.setText(f"{score.n_correct} of {score.n_test} correct" if score.n_test else "")
+        self.chance.setText(_against_chance(score, len(view.classes)))
+        adaptive = "; adaptive recentering" if settings.adaptive else ""
+        self._method.setText(
+            f"Model: {settings.model}; calibration: {settings.calibration}{adaptive}"
+        )
+        self._show_confusion(view)
+        self._show_trials(view)
+
+    def _show_confusion(self, view: View) -> None:
+        table, size = self.confusion, len(view.classes)
+        table.setRowCount(size)
+        table.setColumnCount(size + 1)
+        table.setVerticalHeaderLabels(view.classes)
+        table.setHorizontalHeaderLabels([*view.classes, "none"])
+        for line, counts in enumerate(view.score.confusion or [[0] * (size + 1)] * size):
+            for place, count in enumerate(counts):
+                cell = table.put(line, place, str(count))
+                cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+                cell.setBackground(QColor(style.PALE if line == place else style.GROUND))
+        header = table.horizontalHeader().sizeHint().height()
+        table.setFixedHeight(header + table.verticalHeader().length())
+
+    def _show_trials(self, view: View) -> None:
+        decided = [each for each in view.trials if each.phase == "test" and each.probabilities]
+        correct = [each.prediction == each.label for each in decided]
+        self._chance.setValue(1 / max(2, len(view.classes)))
+        self._points.setData(
+            x=[each.trial for each in decided],
+            y=[each.probabilities[view.classes.index(each.label)] for each in decided],
+            symbol=["o" if hit else "x" for hit in correct],
+            brush=[style.BLUE if hit else style.RED for hit in correct],
+        )
+        first = decided[0].trial if decided else 1
+        self._plot.setXRange(first - 1, max([first + 9, *(each.trial + 1 for each in decided)]))

@@ -1,0 +1,180 @@
+"""Small building blocks. All of them show text as plain text, since much of it is the user's."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFileDialog,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QLayout,
+    QListWidget,
+    QMessageBox,
+    QPushButton,
+    QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from bci_online.gui import style
+
+Send = Callable[[object], None]
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # with its stretch; None is a gap
+
+
+def label(text: str = "", look: str = "", wrap: bool = False) -> QLabel:
+    """Return a label. ``look`` names a rule of the style sheet."""
+    widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    widget.setObjectName(look)
+    if wrap:
+        widget.setMinimumWidth(1)  # or a long path would widen the window
+    return widget
+
+
+def tell(widget: QLabel, text: str | None) -> None:
+    """Show a label while it has something to say."""
+    widget.setText(text or "")
+    widget.setVisible(bool(text))
+
+
+def captioned(caption: str, field: QWidget) -> QLayout:
+    """Put a caption before a field, which its mnemonic then leads to."""
+    text = label(caption)
+    text.setBuddy(field)
+    return row(text, field)
+
+
+def button(text: str, action: Callable[[], object], primary: bool = False) -> QPushButton:
+    """Return a button that Space and Enter both press."""
+    widget = QPushButton(text, autoDefault=True)
+    widget.setObjectName("primary" if primary else "")
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def row(*parts: Part) -> QBoxLayout:
+    """Lay parts out from left to right."""
+    return _filled(QHBoxLayout(), parts)
+
+
+def column(*parts: Part) -> QBoxLayout:
+    """Lay parts out from top to bottom."""
+    return _filled(QVBoxLayout(), parts)
+
+
+def _filled(layout: QBoxLayout, parts: Sequence[Part]) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(7)
+    for part in parts:
+        item, stretch = part if isinstance(part, tuple) else (part, 0)
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item, stretch)
+        else:
+            layout.addWidget(item, stretch)
+    return layout
+
+
+class Card(QFrame):
+    """A white panel with its parts from top to bottom."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        layout = column(*parts)
+        layout.setContentsMargins(10, 8, 10, 8)
+        self.setLayout(layout)
+
+
+class Table(QTableWidget):
+    """A table whose cells are written only when they change, so that editing goes undisturbed."""
+
+    def __init__(self, *headings: str) -> None:
+        super().__init__(0, len(headings))
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setHorizontalHeaderLabels(headings)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.verticalHeader().hide()
+
+    def put(self, line: int, place: int, text: str) -> QTableWidgetItem:
+        """Write a cell, and return it."""
+        if (item := self.item(line, place)) is None:
+            self.setItem(line, place, item := QTableWidgetItem())
+        item.setText(text)
+        return item
+
+
+def listing(name: str) -> QListWidget:
+    """Return a list that wraps its lines. ``name`` is for screen readers."""
+    widget = QListWidget()
+    widget.setAccessibleName(name)
+    widget.setWordWrap(True)
+    widget.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return widget
+
+
+def plot(across: str, up: str) -> pg.PlotWidget:
+    """Return a still plot with these axis titles. pyqtgraph reads HTML: give it no user's text."""
+    widget = pg.PlotWidget(background=style.PAPER, enableMenu=False)
+    widget.setMouseEnabled(False, False)
+    widget.hideButtons()
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    for side, title in (("bottom", across), ("left", up)):
+        axis = widget.getAxis(side)
+        axis.enableAutoSIPrefix(False)
+        axis.setPen(style.LINE)
+        axis.setTextPen(style.MUTED)
+        axis.setLabel(title)
+    return widget
+
+
+def say(parent: QWidget, text: str) -> QMessageBox:
+    """Open a message. Like every dialog here it doesn't block, so cues and traces go on."""
+    box = QMessageBox(parent, text=text, textFormat=Qt.TextFormat.PlainText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setStandardButtons(QMessageBox.StandardButton.Close)
+    box.open()
+    return box
+
+
+def confirm(parent: QWidget, question: str, answer: str, action: Callable[[], object]) -> None:
+    """Do something once the operator has agreed. Enter and Escape both decline."""
+    box = say(parent, question)
+    box.setStandardButtons(QMessageBox.StandardButton.Cancel)
+    box.addButton(answer, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: action())
+    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+
+
+def choose_files(
+    parent: QWidget,
+    title: str,
+    action: Callable[..., object],
+    kinds: str = "",
+    folder: Path = Path(),
+    mode: QFileDialog.FileMode = QFileDialog.FileMode.ExistingFile,
+) -> None:
+    """Call ``action`` with each chosen path as an argument. The mode ``AnyFile`` is for saving."""
+    dialog = QFileDialog(parent, title, str(folder if folder.is_dir() else Path()), kinds)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setFileMode(mode)
+    if mode == QFileDialog.FileMode.AnyFile:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(kinds.rpartition(".")[2].rstrip(")"))
+    dialog.filesSelected.connect(lambda names: action(*map(Path, sorted(names))))
+    dialog.open()
