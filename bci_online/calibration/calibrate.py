@@ -34,35 +34,38 @@ def calibrate(
     It starts from the source people even if ``source`` is itself a calibration.
     """
     channels = source.in_order(channels)
+    _check_slice(source, len(epochs), labels)
     matrices = np.array([source.features.matrices(epoch.pick(channels)) for epoch in epochs])
-    numbers = None if labels is None else np.array([source.classes.index(n) for n in labels], int)
-    trials, rejected = clean_slice(source, matrices, numbers)
+    numbers = None if labels is None else np.array([source.classes.index(n) for n in labels])
+    trials, rejected = clean_slice(matrices, numbers)
     model = source.fitted_to(channels, trials)
     return Calibration(model, tuple(rejected.tolist()), *judge(model, trials, int(rejected.sum())))
 
 
-def clean_slice(
-    source: Model, matrices: np.ndarray, labels: np.ndarray | None
-) -> tuple[Slice, np.ndarray]:
-    """Return the slice without the potato's outliers, and a mask of those."""
-    if len(matrices) < 2:
+def _check_slice(model: Model, n_trials: int, labels: Sequence[str] | None) -> None:
+    if n_trials < 2:
         raise UserError(
-            f"Calibration needs two usable trials or more, and has {len(matrices)}. "
+            f"Calibration needs two usable trials or more, and has {n_trials}. "
             "Check the electrodes, or raise --calibration-trials."
         )
-    rejected = outliers(matrices)
-    if labels is not None:
-        # A class that is all outliers is how this person does the task, not an artifact.
-        rejected &= np.isin(labels, labels[~rejected])
-    if source.source is None:
+    if model.source is None:
         if labels is None:
             raise UserError("With --model none only labels can teach: use --calibration labeled.")
-        if missing := [name for k, name in enumerate(source.classes) if k not in labels]:
+        if missing := [name for name in model.classes if name not in labels]:
             raise UserError(
                 f"The calibration has no usable trial of {' or '.join(missing)}, and there is no "
                 "source model to stand in. Raise --calibration-trials."
             )
-    return Slice(matrices[~rejected], None if labels is None else labels[~rejected]), rejected
+
+
+def clean_slice(matrices: np.ndarray, labels: np.ndarray | None) -> tuple[Slice, np.ndarray]:
+    """Return the slice without the potato's outliers, and a mask of those."""
+    rejected = outliers(matrices)
+    if labels is None:
+        return Slice(matrices[~rejected]), rejected
+    # A class that is all outliers is how this person does the task, not an artifact.
+    rejected &= np.isin(labels, labels[~rejected])
+    return Slice(matrices[~rejected], labels[~rejected]), rejected
 
 
 def without_slice(source: Model, channels: Sequence[str]) -> Model:

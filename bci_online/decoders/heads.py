@@ -1,11 +1,12 @@
 """What is left of any decoder once it is trained: arrays that score one matrix per class."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from bci_online.decoders.geometry import congruence, distance, logm, whitener
+from bci_online.decoders.geometry import congruence, distance, logm, mean, whitener
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class Head:
         """Return one score per class. The highest wins."""
         raise NotImplementedError
 
+    def behind(self, projection: np.ndarray) -> Self:
+        """Return the head that first applies this congruence."""
+        return replace(self, projection=projection @ self.projection)
+
 
 @dataclass(frozen=True, eq=False)
 class NearestMean(Head):
@@ -42,6 +47,17 @@ class NearestMean(Head):
     shrinkage: np.ndarray
     means: np.ndarray
     shares: np.ndarray
+
+    @classmethod
+    def of(cls, matrices: np.ndarray, labels: np.ndarray) -> Self:
+        """Return the MDM of these matrices: one mean per class."""
+        identity, classes = np.eye(matrices.shape[-1]), np.unique(labels)
+        means = np.array([mean(matrices[labels == label]) for label in classes])
+        return cls(identity, 0 * identity, means, np.eye(len(classes)))
+
+    def behind(self, projection: np.ndarray) -> Self:
+        shrinkage = congruence(self.shrinkage, projection.T)
+        return replace(super().behind(projection), shrinkage=shrinkage)
 
     @cached_property
     def _whiteners(self) -> np.ndarray:

@@ -34,7 +34,9 @@ class Person:
         return np.bincount(self.labels, minlength=self.n_classes)
 
     def take(self, trials: np.ndarray) -> "Person":
-        """Keep these trials."""
+        """Keep the trials that this mask marks."""
+        if trials.all():
+            return self
         return Person(self.matrices[trials], self.labels[trials], self.n_classes)
 
 

@@ -1,4 +1,9 @@
-"""A Riemannian potato per band: how far an epoch may lie from the calibration and still be EEG."""
+"""A Riemannian potato per band: how far an epoch may lie from the calibration and still be EEG.
+
+Of the distance's terms it keeps the largest: the log power ratio in the one spatial direction that
+gained most. A blink or a clench adds power in few directions, while imagery removes power, and this
+term's spread hardly depends on the number of channels.
+"""
 
 from dataclasses import dataclass
 
@@ -6,60 +11,55 @@ import numpy as np
 
 from bci_online.decoders.geometry import congruence, expm, log_spectrum, logm, whitener
 
-_RADIUS = 1.7  # times the slice's median distance
+_DECODED_BAND_RATIO = 5  # its rhythms wax and wane by themselves
+_OTHER_BAND_RATIO = 3
 _FEWEST_TRIALS = 5  # with fewer, an outlier cannot be told from the rest
-_FOLDS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Potato:
-    """``whiteners`` (n_bands, p, p) are the centres, and ``typical`` the distances, of clean EEG."""
+    """Each band's centre, as ``whiteners`` (n_bands, p, p), and its radius."""
 
     whiteners: np.ndarray
-    typical: np.ndarray
+    radii: np.ndarray
 
     @classmethod
     def around(cls, matrices: np.ndarray) -> "Potato":
         """Fit it to clean trials, (n_trials, n_bands, p, p)."""
-        typical = np.median(_held_out_distances(matrices), axis=0)
-        return cls(_whiteners(matrices), np.maximum(typical, 1e-6))
+        whiteners, distances = _centre_and_distances(matrices)
+        return cls(whiteners, _radii(distances))
 
     def flags(self, matrices: np.ndarray) -> bool:
         """Whether one epoch's matrices, (n_bands, p, p), show an artifact."""
-        return bool((_excess(matrices, self.whiteners) > _RADIUS * self.typical).any())
+        return bool((log_spectrum(matrices, self.whiteners)[:, -1] > self.radii).any())
 
 
 def outliers(matrices: np.ndarray) -> np.ndarray:
     """Mark the trials that lie outside the others' potato, but never more than half."""
     rejected = np.zeros(len(matrices), bool)
     while len(kept := np.flatnonzero(~rejected)) >= _FEWEST_TRIALS:
-        distances = _held_out_distances(matrices[kept])
-        ratios = (distances / np.maximum(np.median(distances, axis=0), 1e-6)).max(1)
-        worst = np.argsort(-ratios)[: len(matrices) // 2 - rejected.sum()]
-        worst = worst[ratios[worst] > _RADIUS]
-        if not len(worst):
+        _, distances = _centre_and_distances(matrices[kept])
+        beyond = (distances - _radii(distances)).max(1)
+        worst = np.argsort(-beyond)[: len(matrices) // 2 - rejected.sum()]
+        if not len(worst := worst[beyond[worst] > 0]):
             break
         rejected[kept[worst]] = True
     return rejected
 
 
-def _excess(matrices: np.ndarray, whiteners: np.ndarray) -> np.ndarray:
-    """Return the part of the distance that is added power. Imagery removes power instead."""
-    return np.linalg.norm(np.maximum(log_spectrum(matrices, whiteners), 0), axis=-1)
+def _radii(distances: np.ndarray) -> np.ndarray:
+    ratios = [_DECODED_BAND_RATIO] + [_OTHER_BAND_RATIO] * (distances.shape[1] - 1)
+    return np.median(distances, axis=0) + np.log(ratios)
 
 
-def _whiteners(matrices: np.ndarray) -> np.ndarray:
-    """Whiten by one step towards the Riemannian mean, which is near enough for a threshold."""
+def _centre_and_distances(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the whiteners of the trials' centre, and each one's distance from the others'.
+
+    A few trials lie much nearer to their own centre than later ones will, so each is left out.
+    One step towards the Riemannian mean is near enough for a threshold.
+    """
     rough = whitener(expm(logm(matrices).mean(0)))
-    return rough @ expm(-logm(congruence(matrices, rough)).mean(0) / 2)
-
-
-def _held_out_distances(matrices: np.ndarray) -> np.ndarray:
-    """A few trials lie much nearer to their own mean than later ones will, so leave each out."""
-    distances = np.empty(matrices.shape[:2])
-    folds = np.arange(len(matrices)) % _FOLDS
-    for fold in np.unique(folds):
-        distances[folds == fold] = _excess(
-            matrices[folds == fold], _whiteners(matrices[folds != fold])
-        )
-    return distances
+    tangents = logm(congruence(matrices, rough))
+    others = (tangents.sum(0) - tangents) / (len(matrices) - 1)
+    distances = log_spectrum(matrices, rough @ expm(-others / 2))[..., -1]
+    return rough @ expm(-tangents.mean(0) / 2), distances

@@ -14,7 +14,7 @@ from bci_online.decoders.geometry import logm
 from bci_online.decoders.people import People
 from bci_online.eeg.markers import usual_class
 
-COMPONENTS = 8
+COMPONENTS_PER_CLASS = 4
 _OPPOSITE_CLASS = {"left": "right", "right": "left", "feet": "feet", "tongue": "tongue"}
 _SITE = re.compile(r"([a-z]+?)(z|\d+)(h?)")
 

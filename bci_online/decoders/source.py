@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bci_online.decoders.geometry import congruence, distance, expm, power, whitener
+from bci_online.decoders.geometry import congruence, distance, expm, mean, power, whitener
 from bci_online.decoders.heads import Head, NearestMean
 from bci_online.decoders.people import People
 from bci_online.decoders.recipe import Mirror, class_tangents, spatial_filter
@@ -36,12 +36,14 @@ class Source:
         """Return the head for these channels, which for SP-MDM may be any of its own."""
         if self.heads:
             return self.heads[aligned]
+        tangents = class_tangents(self.people, self.mirror, rows)
+        projection = spatial_filter(tangents, self.components)
         if aligned:
-            tangents = class_tangents(self.people, self.mirror, rows)
-            projection = spatial_filter(tangents, self.components)
             prototypes = congruence(expm(tangents), projection)
         else:
-            projection, prototypes = np.eye(len(rows)), self.people.pick(rows).class_means
+            people = self.people.pick(rows)
+            projection = whitener(mean(people.means)) @ projection
+            prototypes = congruence(people.class_means, projection)
         present = self.people.counts > 0
         shares = np.eye(present.shape[1])[np.nonzero(present)[1]] / present.sum(0)
         return NearestMean(projection, np.zeros((len(rows),) * 2), prototypes[present], shares)
@@ -54,7 +56,7 @@ class Source:
         return float(np.interp(n_channels, sizes, slopes))
 
 
-def alignment(own_mean: np.ndarray, other_means: np.ndarray, pull: float | None) -> np.ndarray:
+def alignment(own_mean: np.ndarray, means: np.ndarray, pull: float | None) -> np.ndarray:
     """Return the congruence that recenters a person or, with ``pull``, draws them to the others.
 
     The others are weighted by inverse distance, normalised to sum to one.
@@ -63,7 +65,7 @@ def alignment(own_mean: np.ndarray, other_means: np.ndarray, pull: float | None)
     if pull is None:
         return recentering
     target = own_mean
-    if len(other_means):
-        closeness = 1 / (distance(other_means, recentering) + 1e-12)
-        target = (1 - pull) * own_mean + pull * np.average(other_means, 0, closeness)
+    distances = distance(means, recentering)
+    if (others := distances > 1e-6).any():  # the person may be among the sources
+        target = (1 - pull) * own_mean + pull * np.average(means[others], 0, 1 / distances[others])
     return recentering @ power(target, 0.5)

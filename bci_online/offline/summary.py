@@ -1,0 +1,96 @@
+"""Comparing decoders within each mode: MOABB's paired statistics, and a plot by person."""
+
+import io
+from itertools import combinations, cycle
+
+import pandas as pd
+from matplotlib.figure import Figure
+from moabb.analysis.meta_analysis import compute_effect, compute_pvals_perm, compute_pvals_wilcoxon
+
+from bci_online.offline.settings import Offline
+
+_FEWEST_FOR_WILCOXON = 20  # MOABB's own rule
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00")  # Okabe and Ito's
+
+
+def mode_tables(scores: pd.DataFrame, offline: Offline) -> str:
+    """Return Markdown with the means over people, mode by mode, and each pair's comparison."""
+    chain = "zero-phase filter, not usable live" if offline.zero_phase else "live chain"
+    lines = [f"# Validation: {offline.protocol}, {scores.subject.nunique()} people, {chain}"]
+    for mode, rows in scores.groupby("mode", sort=False):
+        lines += ["", f"## {mode}", ""]
+        if str(mode).endswith("_full"):
+            lines += [
+                "Transductive: the scored trials are also the slice, which can't be live.",
+                "",
+            ]
+        accuracy, auc, kappa = (_by_person(rows, name) for name in ("accuracy", "roc_auc", "kappa"))
+        lines += _table(
+            ("Decoder", "Accuracy, %", "Standard error", "ROC AUC", "Kappa"),
+            *(
+                (
+                    name,
+                    f"{100 * accuracy[name].mean():.1f}",
+                    f"{100 * accuracy[name].sem():.1f}",
+                    f"{auc[name].mean():.3f}",
+                    f"{kappa[name].mean():.2f}",
+                )
+                for name in accuracy
+            ),
+        )
+        if min(accuracy.shape) > 1:
+            lines += ["", *_comparisons(accuracy)]
+    return "\n".join(lines) + "\n"
+
+
+def _comparisons(accuracy: pd.DataFrame) -> list[str]:
+    names = list(accuracy.mean().sort_values(ascending=False, kind="stable").index)
+    if len(accuracy) < _FEWEST_FOR_WILCOXON:
+        test, p_values = "permutation", compute_pvals_perm(accuracy, names, seed=0)
+    else:
+        test, p_values = "Wilcoxon", compute_pvals_wilcoxon(accuracy, names)
+    effects = compute_effect(accuracy, names)
+    return _table(
+        ("Pair", "Difference, points", "Effect size", f"p ({test}, two-sided, uncorrected)"),
+        *(
+            (
+                f"{better} - {worse}",
+                f"{100 * (accuracy[better] - accuracy[worse]).mean():.1f}",
+                f"{effects[i, j]:.2f}",
+                f"{min(1, 2 * min(p_values[i, j], p_values[j, i])):.3g}",
+            )
+            for (i, better), (j, worse) in combinations(enumerate(names), 2)
+        ),
+    )
+
+
+def _by_person(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Average each person's sessions: a row per person and a column per decoder."""
+    return rows.groupby(["subject", "pipeline"], sort=False)[column].mean().unstack(sort=False)
+
+
+def _table(*rows: tuple[str, ...]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    ruled = (rows[0], tuple("-" * width for width in widths), *rows[1:])
+    return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled]
+
+
+def paired_plot(scores: pd.DataFrame, n_classes: int) -> bytes:
+    """Return a PNG with a panel per mode, in which a line joins each person's decoders."""
+    modes = scores.groupby("mode", sort=False)
+    width = min(max(7, 2 + 0.3 * scores.subject.nunique()), 40)
+    figure = Figure((width, 1.2 + 2.6 * len(modes)), layout="constrained")
+    panels = figure.subplots(len(modes), squeeze=False, sharex=True)[:, 0]
+    for axes, (mode, rows) in zip(panels, modes, strict=True):
+        accuracy = 100 * _by_person(rows, "accuracy")
+        places = range(len(accuracy))
+        axes.axhline(100 / n_classes, color="0.4", linestyle=":", label="chance")
+        axes.vlines(places, accuracy.min(axis=1), accuracy.max(axis=1), color="0.7")
+        for name, marker, colour in zip(accuracy, cycle("osD^v"), cycle(_COLOURS), strict=False):
+            axes.plot(places, accuracy[name], marker, color=colour, fillstyle="none", label=name)
+        axes.set(title=mode, ylabel="Accuracy (%)", ylim=(0, 103))
+        axes.set_xticks(places, accuracy.index, rotation=90, parse_math=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    content = io.BytesIO()
+    figure.savefig(content, format="png")
+    return content.getvalue()
