@@ -52,9 +52,10 @@ class _Cue:
 
 
 class Chain:
-    """Holds cues until their samples are there, whichever came first."""
+    """Holds cues until their samples are there, whichever came first, then cuts ``window``."""
 
-    def __init__(self) -> None:
+    def __init__(self, window: Window) -> None:
+        self.window = window
         self.signal: Signal | None = None
         self.origin: float | None = None  # the time of the file's or the session's first sample
         self._offsets: defaultdict[str, float] = defaultdict(float)
@@ -73,45 +74,45 @@ class Chain:
         """Return a marker's time on the clock that the samples' times are on."""
         return marker.stamp + self._offsets[marker.source]
 
-    def add_cue(self, marker: Marker, label: str) -> None:
-        """Wait for the epoch of this marker."""
-        insort(self._cues, _Cue(self.local_time(marker), label), key=lambda cue: cue.time)
+    def add_cue(self, time: float, label: str) -> None:
+        """Wait for the epoch of a cue at this local time."""
+        insort(self._cues, _Cue(time, label), key=lambda cue: cue.time)
 
     def extend(self, samples: Samples) -> Iterator[None]:
-        """Take samples in, stopping every second's worth for the caller to `pop` what is due."""
+        """Take samples in, stopping wherever there may be something to `pop`."""
         times = np.where(np.isfinite(samples.stamps), samples.stamps, 0) + self._offsets["eeg"]
         if self.origin is None and len(times):
             self.origin = float(times[0])
         start = 0
         while self.signal and start < len(times):
-            stop = start + self.signal.timeline.room
+            stop = start + self.samples_until_due()
             self.signal.extend(times[start:stop], samples.values[start:stop])
             start = stop
             yield
 
-    def samples_until_due(self, window: Window) -> int:
+    def samples_until_due(self) -> int:
         """Return a number of further samples before which `pop` can have nothing new."""
         if self.signal is None:
             return 0
         timeline = self.signal.timeline
-        length = window_samples(window, timeline.rate)[1]
+        length = window_samples(self.window, timeline.rate)[1]
         if self._cues and isinstance(sample := self._cues[0].sample, int):
             length += sample - timeline.count
-        return min(timeline.room, length)
+        return max(1, min(timeline.room, length))
 
-    def pop(self, window: Window, give_up: str | None = None) -> Cut | None:
+    def pop(self, give_up: str | None = None) -> Cut | None:
         """Cut the earliest cue if it is due. With ``give_up``, that is its fault if it isn't."""
         if not self._cues:
             return None
         cue = self._cues[0]
-        cut = self._cut(cue, window, self.signal) if self.signal else None
+        cut = self._cut(cue, self.signal) if self.signal else None
         if cut is None and give_up:
             cut = self._failed(cue, give_up)
         if cut:
             del self._cues[0]
         return cut
 
-    def _cut(self, cue: _Cue, window: Window, signal: Signal) -> Cut | None:
+    def _cut(self, cue: _Cue, signal: Signal) -> Cut | None:
         timeline = signal.timeline
         if cue.sample is None:
             cue.sample = timeline.locate(cue.time)
@@ -119,7 +120,7 @@ class Chain:
             return None
         if isinstance(cue.sample, str):
             return self._failed(cue, cue.sample)
-        first, end = window_samples(window, timeline.rate)
+        first, end = window_samples(self.window, timeline.rate)
         earliest, stop = cue.sample + min(first, 0), cue.sample + end
         if stop > timeline.count:
             return None

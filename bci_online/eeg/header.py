@@ -1,6 +1,7 @@
 """What a stream or a file says about itself."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
@@ -80,7 +81,31 @@ class StreamHeader:
 
     def __str__(self) -> str:
         rate = f"{self.rate:g} Hz" if self.rate else "irregular"
-        return f"{self.name!r} (type {self.kind!r}, {len(self.channels)} channels, {rate})"
+        source = f", source id {self.source_id!r}" if self.source_id else ""
+        return f"{self.name!r} (type {self.kind!r}, {len(self.channels)} channels, {rate}{source})"
+
+    def is_called(self, name: str) -> bool:
+        """Whether a user's ``name`` means this stream. The source id tells namesakes apart."""
+        return name.strip().casefold() in (self.name.strip().casefold(), self.source_id.casefold())
+
+
+def eeg_candidates(headers: Sequence[StreamHeader], name: str | None) -> list[StreamHeader]:
+    """Return the streams that could be the EEG: those of type EEG, or else any regular signal."""
+    signals = [one for one in headers if one.is_signal and (name is None or one.is_called(name))]
+    return [one for one in signals if one.kind.casefold() == "eeg"] or signals
+
+
+def listing(headers: Sequence[StreamHeader]) -> str:
+    """Return streams as a phrase for a message."""
+    return "; ".join(map(str, headers)) or "none"
+
+
+def several_streams(kind: str, flag: str, headers: Sequence[StreamHeader]) -> UserError:
+    """Return the error that asks the user to choose."""
+    return UserError(
+        f"There are several {kind} streams: {listing(headers)}. "
+        f"Choose one with {flag} and its name or source id."
+    )
 
 
 def check_limits(name: str, n_channels: int, rate: float) -> None:

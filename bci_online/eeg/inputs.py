@@ -1,5 +1,6 @@
 """The one ordered sequence of inputs that a session consists of, live or from a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,6 +26,17 @@ class Samples:
     stamps: np.ndarray
     values: np.ndarray
 
+    def __getitem__(self, part: slice) -> "Samples":
+        return Samples(self.stamps[part], self.values[part])
+
+    @staticmethod
+    def join(chunks: Sequence["Samples"]) -> "Samples":
+        """Return consecutive chunks as one."""
+        if len(chunks) == 1:
+            return chunks[0]
+        stamps = np.concatenate([chunk.stamps for chunk in chunks])
+        return Samples(stamps, np.concatenate([chunk.values for chunk in chunks]))
+
 
 @dataclass(frozen=True, slots=True)
 class Marker:
@@ -46,7 +58,9 @@ class ClockOffset:
 
 @dataclass(frozen=True, slots=True)
 class Lost:
-    """The EEG stream is gone."""
+    """The EEG stream is gone, as of local time ``stamp``."""
+
+    stamp: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,7 +91,15 @@ class CueMatcher:
             for marker in markers
         }
         self._usual = {key: name for key, name in named.items() if name not in self._given.values()}
-        self._built_in = {str(code): name for name, code in cue_codes(classes).items()}
+        self._named = named
+        self.use_codes_of(classes)
+
+    def use_codes_of(self, cued: Sequence[str]) -> None:
+        """Read built-in markers as those of a session that cued these classes."""
+        self._built_in = {
+            str(code): self._named.get(marker_key(usual_class(name)))
+            for name, code in cue_codes(cued).items()
+        }
 
     def __call__(self, text: str) -> str | None:
         for part in dict.fromkeys((text, *text.split(CHANNEL_SEPARATOR))):

@@ -78,6 +78,8 @@ class Timeline:
             if jumps[position] < 0:
                 self._clock_set_at, self.latest = self.count + position, -math.inf
                 since_reset = times[position:]
+                self._usual_lag = math.inf
+                self._lags.clear()
         self.gaps += len(gaps)
         self.latest = max(self.latest, float(since_reset.max()))
         self._last = float(times[-1])
@@ -87,9 +89,21 @@ class Timeline:
             self._close_block()
         return gaps
 
+    def extend_all(self, times: np.ndarray) -> list[int]:
+        """Append any number of times, and return the numbers of the samples that follow a gap."""
+        gaps = []
+        while len(times):
+            first, block, times = self.count, times[: self.room], times[self.room :]
+            gaps += [first + position for position in self.extend(block)]
+        return gaps
+
+    def earliest_match(self, time: float) -> float:
+        """Return the earliest stamp of a sample that a marker at ``time`` may belong to."""
+        return time - 0.5 / self.rate + 1e-6  # a tie goes to the later sample in any format
+
     def locate(self, time: float) -> int | str | None:
         """Return the sample at ``time``, the reason why there is none, or None if it is to come."""
-        earliest = time - 0.5 / self.rate + 1e-6  # a tie goes to the later sample in any format
+        earliest = self.earliest_match(time)
         if self.latest < earliest:
             return None
         start = max(self._clock_set_at, self.times.oldest)
@@ -134,4 +148,6 @@ class Timeline:
             self._lost_s += slip
             self._usual_lag += slip
         else:
+            if -math.inf < slip < -_CLOCK_DRIFT:  # what seemed lost was only late
+                self._lost_s = max(0.0, self._lost_s + slip + _CLOCK_DRIFT)
             self._usual_lag = min(*self._lags, self._usual_lag + _CLOCK_DRIFT)

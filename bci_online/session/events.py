@@ -10,6 +10,13 @@ Phase = Literal["calibration", "test"]
 
 
 @dataclass(frozen=True)
+class Cued:
+    """A marker has begun a trial."""
+
+    label: str
+
+
+@dataclass(frozen=True)
 class Trial:
     """One cue and what came of it: a row of ``predictions.csv``.
 
@@ -59,4 +66,4 @@ class Notice:
     level: Literal["info", "warning", "error"] = "warning"
 
 
-Event = Trial | Calibrated | Feedback | Notice
+Event = Cued | Trial | Calibrated | Feedback | Notice

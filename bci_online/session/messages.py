@@ -16,6 +16,10 @@ from bci_online.session.events import Notice, Trial
 from bci_online.session.scores import Score
 from bci_online.session.settings import Settings
 
+SceneKind = Literal[
+    "idle", "baseline", "cross", "ready", "cue", "imagine", "feedback", "rest", "paused"
+]
+
 
 @dataclass(frozen=True)
 class Streams:
@@ -42,9 +46,7 @@ class Scene:
     the cued class, None in self-paced feedback.
     """
 
-    kind: Literal[
-        "idle", "baseline", "cross", "ready", "cue", "imagine", "feedback", "rest", "paused"
-    ] = "idle"
+    kind: SceneKind = "idle"
     label: str | None = None
     number: int = 0
 

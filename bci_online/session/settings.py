@@ -36,9 +36,9 @@ class Timing(Table):
     cue: Seconds = 1.25
     feedback: Seconds = 2.75  # from the end of the scored epoch
     rest: tuple[Seconds, Seconds] = (1.5, 3.5)
-    trials_per_class: int = Field(20, ge=1, le=10_000)
-    blocks: int = Field(1, ge=1, le=1000)
-    seed: int | None = Field(None, ge=0)  # drawn, and recorded, when not given
+    trials_per_class: int = Field(default=20, ge=1, le=10_000)
+    blocks: int = Field(default=1, ge=1, le=1000)
+    seed: int | None = Field(default=None, ge=0)  # drawn, and recorded, when not given
 
     @model_validator(mode="after")
     def _rest_is_a_range(self) -> Self:
@@ -50,9 +50,9 @@ class Timing(Table):
 class FeedbackSettings(Table):
     """What happens to the frozen model's sliding-window predictions."""
 
-    rate: float = Field(16.0, ge=1, le=100)
-    smoothing: float = Field(0.9, ge=0, lt=1)
-    unsure: float = Field(0.05, ge=0, lt=1)  # windows this close to chance are skipped
+    rate: float = Field(default=16.0, ge=1, le=100)
+    smoothing: float = Field(default=0.9, ge=0, lt=1)
+    unsure: float = Field(default=0.05, ge=0, lt=1)  # windows this close to chance are skipped
     threshold: Probability = 0.7
     thresholds: dict[str, Probability] = {}  # by class, where it differs
 
@@ -60,7 +60,9 @@ class FeedbackSettings(Table):
 class Display(Table):
     """The participant's window."""
 
-    screen: int | None = Field(None, ge=1)  # full screen there; None: the second, if there is one
+    screen: int | None = Field(
+        default=None, ge=1
+    )  # full screen there; None: the second, if there is one
     photodiode: bool = False
     cue_position: Literal["central", "lateral"] = "central"
 
@@ -77,13 +79,13 @@ class Settings(Table):
     channels: Names = ()
     drop: Names = ()
     calibration: Literal["unlabeled", "labeled", "none"] = "unlabeled"
-    calibration_trials: int = Field(12, ge=2, le=10_000)
+    calibration_trials: int = Field(default=12, ge=2, le=10_000)
     adaptive: bool = False
     self_paced: bool = False
     participant: str = "anonymous"
     out: str | None = None
     publish: bool = False
-    duration: float | None = Field(None, gt=0)
+    duration: float | None = Field(default=None, gt=0)
     timing: Timing = Timing()
     feedback: FeedbackSettings = FeedbackSettings()
     display: Display = Display()
