@@ -1,0 +1,77 @@
+"""What every kind of recording offers."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.inputs import Input, Marker, Samples
+from bci_online.eeg.markers import CueMatcher
+from bci_online.session.settings import Settings
+
+
+class Recording(ABC):
+    """A file that can be turned into the engine's inputs.
+
+    Attributes
+    ----------
+    settings : Settings or None
+        Those that it was recorded with, if it is one of this program's sessions.
+    warning : str or None
+        What was wrong with the file, if it could be read all the same.
+    """
+
+    path: Path
+    settings: Settings | None = None
+    warning: str | None = None
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the file that holds the samples."""
+        with self._data_file().open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the simulated participant is in it."""
+        return any(header.simulated for header in self.headers())
+
+    @abstractmethod
+    def headers(self) -> list[StreamHeader]:
+        """Return all its streams."""
+
+    @abstractmethod
+    def eeg(self, settings: Settings) -> StreamHeader:
+        """Return the EEG's header, or say why there is no one EEG stream."""
+
+    @abstractmethod
+    def markers(self, settings: Settings) -> Counter[str]:
+        """Count the markers that could be cues."""
+
+    @abstractmethod
+    def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
+        """Yield what a live session would have received. ``matcher`` finds the cues' stream."""
+
+    def _data_file(self) -> Path:
+        return self.path
+
+
+def in_time_order(items: Iterable[Input], markers: Iterable[Marker]) -> Iterator[Input]:
+    """Put each marker just before the first sample that is not older than it."""
+    waiting = deque(sorted(markers, key=lambda marker: marker.stamp))
+    for item in items:
+        while isinstance(item, Samples) and waiting:
+            reached = item.stamps >= waiting[0].stamp
+            if not reached.any():
+                break
+            if split := int(np.argmax(reached)):
+                yield item[:split]
+                item = item[split:]
+            yield waiting.popleft()
+        yield item
+    yield from waiting

@@ -1,0 +1,95 @@
+"""Study files and flags, merged into settings."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from bci_online.errors import UserError
+from bci_online.session.settings import Settings
+
+_MAX_BYTES = 1_000_000
+Checked = TypeVar("Checked", bound=BaseModel)
+Config = Path | Iterable[Path] | None
+
+
+def load_settings(config: Config, flags: Mapping[str, Any]) -> Settings:
+    """Return the settings of the study files, in order, overridden by the flags that were given."""
+    return checked(Settings, given_settings(config, flags))
+
+
+def given_settings(config: Config, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return only what the user has set, unchecked, as one table."""
+    table: dict[str, Any] = {}
+    for path in [config] if isinstance(config, Path) else config or ():
+        table = merged(table, read_study(path))
+    return merged(table, {key: value for key, value in flags.items() if value not in (None, ())})
+
+
+def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay ``changes`` over ``table``, key by key within sub-tables. Events are replaced whole."""
+    result = dict(table)
+    for key, value in changes.items():
+        nested = key != "events" and isinstance(value, dict) and isinstance(table.get(key), dict)
+        result[key] = merged(table[key], value) if nested else value
+    return result
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    """Read and check a study or cap file. A model's path is taken from the file's own folder."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise UserError(f"{path} is over 1 MB, so it is not a study file. See configs/.")
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"{path} can't be read: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it again with UTF-8 encoding.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Put text in straight quotes, write decimals "
+            "with a point, and write Windows paths with / or in single quotes."
+        ) from None
+    model = checked(Settings, table, path).model
+    if "model" in table and (path.parent / model).is_file():
+        table["model"] = str(path.parent / model)
+    return table
+
+
+def checked(kind: type[Checked], table: Mapping[str, Any], path: Path | None = None) -> Checked:
+    """Validate a table, naming each wrong key or value together with the nearest valid one."""
+    try:
+        return kind.model_validate(table)
+    except ValidationError as failure:
+        problems = dict.fromkeys(_explain(kind, error) for error in failure.errors())
+        raise UserError((f"In {path}: " if path else "") + " ".join(problems)) from None
+
+
+def _explain(kind: type[BaseModel], error: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "extra_forbidden":
+        keys = _keys(kind)
+        misplaced = [known for known in keys if known.split(".")[-1] == key.split(".")[-1]]
+        return f"The key {key!r} is unknown. Did you mean {_nearest(key, misplaced or keys)!r}?"
+    reason = error["msg"].removeprefix("Value error, ")
+    text = f"{key} can't be {error['input']!r:.80}: {reason}." if key else f"{reason}."
+    if error["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        text += f" Did you mean {_nearest(str(error['input']), choices)!r}?" if choices else ""
+    return text
+
+
+def _keys(kind: type[BaseModel]) -> list[str]:
+    keys = list(kind.model_fields)
+    for name, field in kind.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys += [f"{name}.{key}" for key in _keys(field.annotation)]
+    return keys
+
+
+def _nearest(word: str, choices: list[str]) -> str:
+    return get_close_matches(word.lower(), choices, n=1, cutoff=0)[0]

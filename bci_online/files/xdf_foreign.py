@@ -1,0 +1,150 @@
+"""XDF files that other programs wrote, such as LabRecorder."""
+
+from bisect import bisect
+from collections import Counter, deque
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from bci_online.eeg.header import StreamHeader, eeg_candidates, listing, several_streams
+from bci_online.eeg.inputs import Input, Lost, Marker, Opened, Samples
+from bci_online.eeg.markers import CueMatcher
+from bci_online.errors import UserError
+from bci_online.files.base import Recording, in_time_order
+from bci_online.files.xdf_reader import Chunk, XdfFile, batched
+from bci_online.session.settings import Settings
+
+_UNIX_TIME = 1e9
+
+
+class XdfRecording(Recording):
+    """Any XDF file. Its stamps are put on the recorder's clock, but never dejittered."""
+
+    def __init__(self, file: XdfFile) -> None:
+        self.file = file
+        self.path = file.path
+        if file.cut_off:
+            self.warning = f"{file.path} ends inside a chunk. All before it is read."
+
+    def headers(self) -> list[StreamHeader]:
+        return [stream.header for stream in self.file.streams.values()]
+
+    def eeg(self, settings: Settings) -> StreamHeader:
+        return self.file.streams[self._eeg_streams(settings.stream)[0]].header
+
+    def markers(self, settings: Settings) -> Counter[str]:
+        streams = self._marker_streams(settings.markers).values()
+        return Counter(marker.text for markers in streams for marker in markers)
+
+    def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
+        streams = self._eeg_streams(settings.stream)
+        markers = self._cue_markers(settings.markers, matcher)
+        self._check_clocks(streams, markers)
+        yield Opened(self.file.streams[streams[0]].header, new_run=True)
+        yield from in_time_order(self._connections(streams), markers)
+
+    def corrected(self, stream: int) -> Iterator[Samples]:
+        """Yield a stream's samples, stamped on the recorder's clock."""
+        for chunk, samples in self.file.samples(self.file.streams[stream].chunks):
+            yield Samples(self._correct(chunk, samples.stamps), samples.values)
+
+    def _connections(self, streams: list[int]) -> Iterator[Input]:
+        for stream in streams:
+            if stream != streams[0]:
+                yield from (Lost(), Opened(self.file.streams[stream].header))
+            yield from batched(self.corrected(stream))
+
+    def _eeg_streams(self, name: str | None) -> list[int]:
+        """Return the EEG's stream ids: several, in order, if it was reconnected."""
+        filled = {n: stream.header for n, stream in self.file.streams.items() if self._span(n)}
+        fitting = eeg_candidates(list(filled.values()), name)
+        if not fitting:
+            empty = [one.header for n, one in self.file.streams.items() if n not in filled]
+            raise UserError(
+                f"{self.path} has no EEG samples{f' in a stream called {name!r}' if name else ''}. "
+                f"Streams with samples: {listing(list(filled.values()))}. Streams without: "
+                f"{listing(empty)}. Check that the amplifier was sending, or give another file."
+            )
+        streams = sorted((n for n, header in filled.items() if header in fitting), key=self._span)
+        overlap = any(self._span(a)[1] > self._span(b)[0] + 1 for a, b in pairwise(streams))
+        if overlap or len({header.name for header in fitting}) > 1:
+            raise several_streams("EEG", "--stream", fitting)
+        return streams
+
+    def _marker_streams(self, name: str | None) -> dict[int, list[Marker]]:
+        headers = {n: stream.header for n, stream in self.file.streams.items()}
+        named = [n for n, one in headers.items() if name and one.is_called(name)]
+        if name and not named:
+            raise UserError(
+                f"{self.path} has no stream called {name!r}. "
+                f"Give --markers one of these: {listing(self.headers())}."
+            )
+        streams = [n for n in named or headers if not headers[n].is_signal] or named
+        return {
+            stream: [
+                Marker(float(self._correct(chunk, np.array([stamp]))[0]), text, "markers")
+                for chunk, stamp, text in self.file.markers(stream)
+            ]
+            for stream in streams
+        }
+
+    def _cue_markers(self, name: str | None, matcher: CueMatcher | None) -> list[Marker]:
+        streams = self._marker_streams(name)
+        if matcher:
+            streams = {n: all_ for n, all_ in streams.items() if any(matcher(m.text) for m in all_)}
+            headers = [self.file.streams[stream].header for stream in streams]
+            spans = sorted(map(self._span, streams))
+            overlap = any(a[1] > b[0] for a, b in pairwise(spans))
+            if len({(one.name, one.source_id if overlap else "") for one in headers}) > 1:
+                raise several_streams("matching marker", "--markers", headers)
+        return [marker for markers in streams.values() for marker in markers]
+
+    def _check_clocks(self, streams: list[int], markers: list[Marker]) -> None:
+        start, stop = self._span(streams[0])[0], self._span(streams[-1])[1]
+        stamps = [marker.stamp for marker in markers]
+        if stamps and start < stop and not any(start - 1 <= stamp <= stop for stamp in stamps):
+            unix = (start > _UNIX_TIME) != (stamps[0] > _UNIX_TIME)
+            raise UserError(
+                f"In {self.path} the EEG runs from {start:.0f} to {stop:.0f} s, but the markers "
+                f"from {min(stamps):.0f} to {max(stamps):.0f} s: they are on different clocks"
+                f"{', one of them Unix time' if unix else ''}, and the file doesn't say how those "
+                "relate. Have both programs stamp with LSL's local_clock(), or record with "
+                "`bci-online run`, which re-bases them."
+            )
+
+    def _span(self, stream: int) -> tuple[float, ...]:
+        """Return a stream's first and last time, or nothing if it has no samples."""
+        chunks = self.file.streams[stream].chunks
+        if (first := next(self.corrected(stream), None)) is None:
+            return ()
+        last = deque(self.file.samples(chunks[-1:]))
+        if not last or last[0][1].stamps[0] <= 1:  # empty, or its stamps follow from earlier chunks
+            last = deque(self.file.samples(chunks), maxlen=1)
+        chunk, samples = last[0]
+        return first.stamps[0], self._correct(chunk, samples.stamps)[-1]
+
+    @cached_property
+    def _clocks(self) -> dict[int, tuple[list[int], list[np.ndarray]]]:
+        """Each stream's measurements, split where its clock was reset, and where each part is."""
+        clocks = {}
+        for number, stream in self.file.streams.items():
+            rows = self.file.clock(number)
+            jumps = np.abs(np.diff(rows[:, 1])) > 1
+            resets = np.flatnonzero(jumps | (np.diff(rows[:, 0]) < 0)) + 1
+            parts = [np.ascontiguousarray(part.T) for part in np.split(rows, resets) if len(part)]
+            clocks[number] = [stream.clock[row].position for row in resets], parts
+        return clocks
+
+    def _correct(self, chunk: Chunk, stamps: np.ndarray) -> np.ndarray:
+        positions, parts = self._clocks[chunk.stream]
+        if not parts:
+            return stamps
+        # A reset is measured a few seconds after it shows in the stamps, so look one part ahead.
+        part = bisect(positions, chunk.position)
+        times, offsets = min(
+            parts[part : part + 2],
+            key=lambda one: max(one[0, 0] - stamps[0], stamps[0] - one[0, -1]),
+        )
+        return stamps + np.interp(stamps, times, offsets)
