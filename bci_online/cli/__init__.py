@@ -1,0 +1,46 @@
+"""The command line. Each command imports what it needs, so that ``--help`` is quick."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from bci_online import __version__
+from bci_online.cli import sessions, tools
+from bci_online.errors import UserError
+
+
+class _Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            message = str(error)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message = f"{error}. Check the path, its permissions and the free space."
+        from bci_online.host.terminal import printable
+
+        raise click.ClickException(printable(message))
+
+
+@click.group(cls=_Program, invoke_without_command=True)
+@click.version_option(__version__, prog_name="bci-online")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """A real-time motor-imagery brain-computer interface.
+
+    With no command, opens the operator's window. Try `bci-online demo` first.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows is not UTF-8
+    if context.invoked_subcommand is None:
+        sessions.open_window()
+
+
+for _module in (sessions, tools):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

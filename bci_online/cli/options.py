@@ -1,0 +1,87 @@
+"""The flags that several commands share. Each is None unless the user gives it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+PATH = click.Path(path_type=Path)
+
+
+def together(*options: Decorator) -> Decorator:
+    """Return one decorator that adds these options, in this order."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def switch(name: str, description: str) -> Decorator:
+    """Return an option that turns a setting on or, as ``--no-...``, off."""
+    return click.option(f"--{name}/--no-{name}", default=None, help=description)
+
+
+config = click.option(
+    "--config",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="A study or cap file. Later ones override earlier ones, and flags override all.",
+)
+events = click.option(
+    "--events",
+    metavar="left=T1,right=T2",
+    help="Each class's marker. Usual spellings (left, left_hand, 769) need no flag.",
+)
+labels = click.option(
+    "--labels",
+    metavar="C3,C4,...",
+    help="Names for the first channels, in order, where they have none or wrong ones.",
+)
+channels = click.option(
+    "--channels",
+    metavar="C3,C4,...",
+    help="Use only these, or 'all'.  [default: the cap's share of the 21 FC, C and CP sites]",
+)
+stream = click.option("--stream", metavar="NAME", help="The EEG stream.  [default: the only one]")
+headless = click.option(
+    "--headless", is_flag=True, help="No window: show progress in the terminal."
+)
+decoding = together(
+    config,
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="A model or calibration file, starter, starter-spd-mani-net or none.  "
+        "[default: starter]",
+    ),
+    click.option(
+        "--calibration",
+        type=click.Choice(["unlabeled", "labeled", "none"]),
+        help="[default: unlabeled; none if the model is a saved calibration]",
+    ),
+    click.option(
+        "--calibration-trials",
+        type=int,
+        metavar="N",
+        help="The first N trials calibrate, and are never scored.  [default: 12]",
+    ),
+    channels,
+    click.option("--drop", metavar="C3,...", help="Electrodes to leave out."),
+    click.option("--classes", metavar="left,right,...", help="The classes, with --model none."),
+    switch("adaptive", "Keep recentering on the test trials. The results say so."),
+    switch("self-paced", "After the calibration, give feedback without cues."),
+    click.option("--participant", metavar="ID", help="Names the folders that results go into."),
+    click.option(
+        "--out",
+        metavar="DIR",
+        help="The exact output folder.  [default: recordings/sub-ID/ses-NNN]",
+    ),
+    headless,
+)
+publish = switch("publish", "Send decisions over LSL, where anyone on the network can read them.")

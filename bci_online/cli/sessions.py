@@ -1,0 +1,176 @@
+"""The commands that run a session."""
+
+import contextlib
+import multiprocessing
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bci_online.cli import options
+from bci_online.errors import UserError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+    from bci_online.host.results import Results
+    from bci_online.host.windows import WindowProcess
+
+_DEMO = {
+    "participant": "simulated",
+    "calibration_trials": 6,
+    "timing": {
+        "baseline": 2,
+        "cross": 0.75,
+        "beep": 0,
+        "feedback": 1.25,
+        "rest": (0.4, 0.6),
+        "trials_per_class": 4,
+    },
+}
+
+
+@click.command()
+@options.decoding
+@options.publish
+def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
+    """Run a one-minute session with a simulated participant.
+
+    Its EEG travels over real LSL, which is confined to this machine.
+    """
+    from bci_online.lsl.confine import confine_to_this_machine
+
+    confine_to_this_machine()
+    with _simulated_participant(), _windows(headless) as windows:
+        from bci_online.files.study import checked, given_settings, merged
+        from bci_online.host.serve import serve
+        from bci_online.session.messages import Connect
+        from bci_online.session.settings import Settings
+
+        # The participant hears the cues through the published markers.
+        fixed = {"publish": True, "stream": None, "markers": None, "labels": ()}
+        settings = checked(Settings, merged(_DEMO, given_settings(config, flags)) | fixed)
+        _conclude(serve(windows, settings, Connect(settings), unattended=True))
+
+
+@click.command()
+@options.stream
+@click.option("--markers", metavar="NAME", help="Take the cues from this stream, not the window.")
+@options.events
+@options.labels
+@options.decoding
+@options.publish
+@click.option("--duration", type=float, metavar="SECONDS", help="End the session after this long.")
+def run(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
+    """Run a live session with an amplifier. Ctrl-C ends it in good order."""
+    with _windows(headless) as windows:
+        from bci_online.files.study import load_settings
+        from bci_online.host.serve import serve
+        from bci_online.session.messages import Connect
+
+        settings = load_settings(config, flags)
+        _conclude(serve(windows, settings, Connect(settings)))
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=options.PATH)
+@options.stream
+@click.option("--markers", metavar="NAME", help="The cues' stream, if several match.")
+@options.events
+@options.labels
+@options.decoding
+def replay(files: tuple[Path, ...], config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
+    """Replay recordings as the consecutive runs of one session.
+
+    A session's own eeg.xdf needs no flag to repeat that session.
+    """
+    with _windows(headless) as windows:
+        from bci_online.files.study import checked, given_settings
+
+        changes = given_settings(config, flags)
+        if windows:
+            from bci_online.host.serve import serve
+            from bci_online.session.messages import Replay
+            from bci_online.session.settings import Settings
+
+            serve(windows, checked(Settings, changes), Replay(files, changes))
+            return
+
+    import threading
+
+    from threadpoolctl import threadpool_limits
+
+    from bci_online.host.printer import print_event
+    from bci_online.host.replay import ReplayPlan
+    from bci_online.host.signals import on_stop_signals
+
+    plan, interrupted = ReplayPlan(files, changes), threading.Event()
+    with on_stop_signals(interrupted.set), threadpool_limits(1):
+        results = plan.run(print_event, interrupted.is_set)
+    print_event(results)
+    _conclude(results)
+
+
+def open_window() -> None:
+    """Open the operator's window at its first step."""
+    from bci_online.host.windows import has_display
+
+    if not has_display():
+        raise UserError(
+            "There is no display to open the window on. Use `bci-online run --headless`, "
+            "or see `bci-online --help`."
+        )
+    with _windows(headless=False) as windows:
+        from bci_online.host.serve import serve
+        from bci_online.session.settings import Settings
+
+        serve(windows, Settings())
+
+
+def _conclude(results: "Results | None") -> None:
+    """End with an error if the session could not do what it was for."""
+    if results and (problem := results.problem()):
+        raise UserError(problem)
+
+
+@contextlib.contextmanager
+def _windows(headless: bool) -> Iterator["WindowProcess | None"]:
+    """Start the windows' process first, so that it loads while this one does."""
+    from bci_online.host.windows import WindowProcess, has_display
+
+    if headless or not has_display():
+        if not headless:
+            click.echo("There is no display, so this runs in the terminal.")
+        yield None
+    else:
+        with contextlib.closing(WindowProcess(_show_windows)) as windows:
+            yield windows
+
+
+def _show_windows(connection: "Connection") -> None:
+    from bci_online.gui.app import main
+
+    main(connection)
+
+
+@contextlib.contextmanager
+def _simulated_participant() -> Iterator[None]:
+    process = multiprocessing.get_context("spawn").Process(target=_simulate, daemon=True)
+    process.start()
+    try:
+        yield
+    finally:
+        process.kill()
+
+
+def _simulate() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the host's to act on
+    from threadpoolctl import threadpool_limits
+
+    from bci_online.lsl.simulator import SimulatedAmplifier
+
+    with threadpool_limits(1), SimulatedAmplifier():
+        if parent := multiprocessing.parent_process():
+            parent.join()

@@ -1,0 +1,92 @@
+"""The commands that list, describe and send streams and files."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bci_online.cli import options
+from bci_online.lsl.faults import FAULTS
+
+
+@click.command()
+@click.option("--wait", default=2.0, type=click.FloatRange(0, 60), help="Seconds to look for.")
+def streams(wait: float) -> None:
+    """List the LSL streams in sight."""
+    import pylsl
+
+    from bci_online.host.terminal import say
+    from bci_online.lsl.discovery import described
+
+    found = described(pylsl.resolve_streams(wait))
+    for header, _ in found:
+        say(f"{header} on {header.host}")
+    if not found:
+        say("No streams. Start the amplifier's LSL connector, and check the firewall.")
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.config
+@options.labels
+@options.events
+@options.stream
+def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
+    """Describe a recording or a model, and what replay would need to be told."""
+    from bci_online.files.study import given_settings
+    from bci_online.host.inspection import describe
+    from bci_online.host.terminal import say
+
+    for line in describe(file, given_settings(config, flags)):
+        say(line)
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option(
+    "--stream", "--name", "name", default="bci-online-play", help="The EEG outlet's name."
+)
+@click.option("--markers", metavar="NAME", help="The markers' outlet.  [default: NAME-markers]")
+def play(file: Path, name: str, markers: str | None) -> None:
+    """Send a recording over LSL once, as if it were an amplifier.
+
+    It starts when someone listens. Anyone on the network can.
+    """
+    from bci_online.files.recording import open_recording
+    from bci_online.host.terminal import say
+    from bci_online.lsl.player import Player
+    from bci_online.session.settings import Settings
+
+    markers = markers or f"{name}-markers"
+    player = Player(open_recording(file), Settings(), name, markers)
+    say(f"Waiting for a listener: bci-online run --stream {name} --markers {markers}")
+    player.play(lambda: say(f"Playing {file}"))
+    say("Done.")
+
+
+@click.command(epilog="\b\nFaults:\n" + "\n".join(f"  {k:18} {v}" for k, v in FAULTS.items()))
+@click.option("--stream", "--name", "name", default="Simulated participant", help="Its name.")
+@click.option("--rate", default=250.0, type=click.FloatRange(120), help="In Hz.  [default: 250]")
+@click.option("--n-channels", default=32, type=click.IntRange(2), help="[default: 32]")
+@click.option(
+    "--cue-every",
+    type=click.FloatRange(1),
+    metavar="SECONDS",
+    help="Send cues on NAME-markers. Otherwise it follows those of `run --publish`.",
+)
+@click.option("--classes", default="left,right", help="Of left, right, feet and tongue.")
+@click.option("--fault", "faults", multiple=True, metavar="FAULT", help="May be given repeatedly.")
+@click.option("--fault-every", default=20.0, type=click.FloatRange(1), help="Seconds apart.")
+@click.option("--seed", default=0, type=click.IntRange(0), help="Another seed is another person.")
+def simulate(classes: str, **settings: Any) -> None:
+    """Send a simulated participant's EEG over LSL until Ctrl-C, to rehearse with."""
+    from threadpoolctl import threadpool_limits
+
+    from bci_online.host.terminal import say
+    from bci_online.lsl.simulator import SimulatedAmplifier
+
+    with threadpool_limits(1), SimulatedAmplifier(classes=classes.split(","), **settings) as amp:
+        say(f"Sending {amp.name!r}. Ctrl-C stops it.")
+        while True:
+            time.sleep(1)

@@ -1,0 +1,67 @@
+"""Keeping the built-in protocol's time."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from bci_online.session.protocol import Protocol, Step
+
+
+class Conductor:
+    """Steps through a protocol's runs.
+
+    A cue's marker is sent, and its time starts, only when the cue has been `painted`, so a
+    frozen window never makes a trial that the participant didn't see.
+    """
+
+    def __init__(
+        self, protocol: Protocol, show: Callable[[Step], None], mark: Callable[[int, float], None]
+    ) -> None:
+        self.protocol = protocol
+        self.due = math.inf
+        self._show = show
+        self._mark = mark
+        self._steps: Iterator[Step] | None = None
+        self._unpainted: Step | None = None
+
+    @property
+    def running(self) -> bool:
+        """Whether a run is under way."""
+        return self._steps is not None
+
+    @property
+    def awaits_paint(self) -> bool:
+        """Whether a cue has been shown but not yet painted."""
+        return self._unpainted is not None
+
+    def start(self) -> None:
+        """Begin a run, in place of any other."""
+        self._steps, self._unpainted, self.due = self.protocol.run(), None, -math.inf
+
+    def stop(self) -> None:
+        """End the run now."""
+        self._steps, self._unpainted, self.due = None, None, math.inf
+        self._show(Step("idle", 0))
+
+    def tick(self, now: float) -> None:
+        """Take the steps that are due."""
+        while self._steps and now >= self.due:
+            step = next(self._steps, None)
+            if step is None:
+                self.stop()
+            elif step.kind == "cue":
+                self._unpainted, self.due = step, math.inf
+                self._show(step)
+            else:
+                self._show(step)
+                self._begin(step, now)
+
+    def painted(self, time: float) -> None:
+        """Begin the cue that has just reached the screen."""
+        if step := self._unpainted:
+            self._unpainted = None
+            self._begin(step, time)
+
+    def _begin(self, step: Step, time: float) -> None:
+        for code in step.codes:
+            self._mark(code, time)
+        self.due = time + step.seconds

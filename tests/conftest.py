@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+# The matrices are small, and the tests run side by side.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[variable] = "1"
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+import pytest  # noqa: E402
+from click.testing import CliRunner  # noqa: E402
+
+from bci_online.cli import main  # noqa: E402
+from bci_online.lsl.confine import confine_to_this_machine  # noqa: E402
+
+# Ports of its own for each test process, below the range that the system hands out.
+confine_to_this_machine(base_port=18000 + 64 * (os.getpid() % 200))
+
+REAL_EEG = Path(os.environ.get("BCI_ONLINE_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+@pytest.fixture(autouse=True)
+def own_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not REAL_EEG.is_dir():
+        pytest.skip("needs real EEG: set BCI_ONLINE_DATA")
+    return REAL_EEG.resolve()
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run a command in this process. Anything but an orderly exit fails the test."""
+    return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)

@@ -1,0 +1,132 @@
+"""Synthetic recordings, and ways to wait for and read what a session does."""
+
+import csv
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bci_online.decoders.model_file import load_model
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.inputs import Marker, Opened, Samples
+from bci_online.files import xdf_writer as xdf
+from bci_online.files.base import in_time_order
+from bci_online.lsl.amplifier import AmplifierModel
+from bci_online.session.engine import Engine
+from bci_online.session.settings import Settings
+
+
+def wait_until(condition, timeout=30.0):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out waiting for a condition"
+        time.sleep(0.01)
+    return value
+
+
+@dataclass
+class Take:
+    """What the simulated amplifier sent during some cues."""
+
+    header: StreamHeader
+    samples: Samples
+    markers: list
+
+    def inputs(self):
+        return [Opened(self.header, True), *in_time_order([self.samples], self.markers)]
+
+    def write_xdf(self, path):
+        """Write it as LabRecorder would."""
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        chunks = [
+            xdf.file_header(),
+            xdf.stream_header(1, self.header.xml),
+            xdf.stream_header(2, xdf.text_stream_xml("cues", "Markers")),
+        ]
+        for start in range(0, len(self.samples.stamps), 500):
+            part = self.samples[start : start + 500]
+            chunks += (
+                xdf.numeric_samples(1, self.header.sample_format, part.stamps, part.values),
+                xdf.boundary(),
+            )
+        chunks += [xdf.text_sample(2, marker.stamp, marker.text) for marker in self.markers]
+        Path(path).write_bytes(b"".join(chunks))
+        return Path(path)
+
+    def raw(self):
+        """Return it as an annotated MNE Raw."""
+        import mne
+
+        info = mne.create_info([one.label for one in self.header.channels], self.header.rate, "eeg")
+        raw = mne.io.RawArray(self.samples.values.T.astype(float) * 1e-6, info, verbose="error")
+        onsets = [marker.stamp - self.samples.stamps[0] for marker in self.markers]
+        return raw.set_annotations(mne.Annotations(onsets, 0, [one.text for one in self.markers]))
+
+
+def simulate(
+    n_trials=16,
+    classes=("left", "right"),
+    rate=250.0,
+    n_channels=8,
+    faults=(),
+    strikes=None,
+    seed=0,
+    trial_s=4.0,
+):
+    """Return a take. ``strikes`` maps a trial's number, from 1, to a fault 1 s after its cue."""
+    amplifier = AmplifierModel(rate, n_channels, faults, start=1000.0, seed=seed)
+    random = np.random.default_rng(seed)
+    order = [str(label) for _ in range(n_trials) for label in random.permutation(classes)]
+    chunks, markers = [], []
+
+    def send(seconds):
+        size = round(amplifier.rate * (0.125 if "bursty" in faults else seconds))
+        chunks.extend(amplifier.read(size) for _ in range(round(seconds * amplifier.rate / size)))
+
+    send(4)
+    for number, label in enumerate(order[:n_trials], 1):
+        markers.append(Marker(amplifier.now, amplifier.cue(label), "markers"))
+        send(1)
+        if strikes and number in strikes:
+            amplifier.strike(strikes[number])
+        send(1.5)
+        amplifier.participant.imagine("")
+        if trial_s > 2.5:
+            send(trial_s - 2.5)
+    header = StreamHeader.from_xml(amplifier.info("amplifier").as_xml())
+    return Take(header, Samples.join(chunks), markers)
+
+
+def run_engine(inputs, sliding=False, **settings):
+    """Feed an engine, and return it with its events."""
+    settings = Settings(**{"calibration_trials": 6, **settings})
+    engine = Engine(settings, load_model(settings.model))
+    engine.sliding = sliding
+    events = [event for item in inputs for event in engine.feed(item)]
+    return engine, [*events, *engine.finish()]
+
+
+def predictions(folder):
+    with Path(folder, "predictions.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text(encoding="utf-8"))
+
+
+def assert_same_predictions(rows, others, tolerance=1e-9):
+    """Check that two tables of predictions have the same trials, decisions and probabilities."""
+    words = ("trial", "phase", "label", "prediction", "status")
+    assert any(row["prediction"] for row in rows)
+    assert [[row[key] for key in words] for row in rows] == [
+        [row[key] for key in words] for row in others
+    ]
+    numbers = [
+        [[float(row[key] or "nan") for key in row if key.startswith("p_")] for row in table]
+        for table in (rows, others)
+    ]
+    np.testing.assert_allclose(*numbers, rtol=0, atol=tolerance)
