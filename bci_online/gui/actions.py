@@ -35,16 +35,17 @@ def _offer(view: View) -> tuple[str, tuple[str, ...], str]:
         return "The calibration is poor. Check the cap, and repeat it.", others, "recalibrate"
     if view.step == "calibration":
         return "The calibration is not finished.", others, "start"
-    if not view.score.n_test:
-        return "Ready for feedback.", others, "start"
-    return "Rest, then run another block, or finish.", others, "start"
+    timing = view.settings.timing
+    if view.score.n_test >= timing.blocks * timing.trials_per_class * len(view.classes):
+        return "The planned trials are done. Finish, or add a block.", others, "finish"
+    return "Start when the participant is ready.", others, "start"
 
 
 def _start_text(view: View) -> str:
     if view.step == "calibration":
-        return "Re&start calibration" if view.trials else "&Start calibration"
+        return "Re&sume calibration"
     if view.step == "cap":
-        return "&Start" if view.settings.calibration == "none" else "&Start calibration"
+        return "&Start calibration" if view.progress[1] else "&Start"
     return "&Start feedback" if view.settings.self_paced else "&Start a block"
 
 

@@ -1,7 +1,6 @@
 """The windows' process."""
 
 import contextlib
-import signal
 from multiprocessing.connection import Connection
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
@@ -50,12 +49,17 @@ class Link(QObject):
                 self.window.receive(message)
 
 
-def main(connection: Connection) -> None:
-    """Show the windows until the host closes the connection."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the host, which saves first
+def new_application() -> QApplication:
+    """Return an application that outlives its windows, until the host has saved everything."""
     application = QApplication(["bci-online"])
     application.setQuitOnLastWindowClosed(False)
     style.apply(application)
+    return application
+
+
+def main(connection: Connection) -> None:
+    """Show the windows until the host closes the connection."""
+    application = new_application()
     link = Link(connection)
     link.ended.connect(application.exit)
     link.window.resize(application.primaryScreen().availableSize())

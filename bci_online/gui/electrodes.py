@@ -5,14 +5,25 @@ from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QTableWidgetItem
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QTableWidgetItem, QWidget
 
 from bci_online.atomic import write_atomically
 from bci_online.eeg.inputs import Command
 from bci_online.errors import UserError
 from bci_online.files.study import load_settings
 from bci_online.gui import style
-from bci_online.gui.widgets import Card, Send, Table, button, choose_files, label, row, say
+from bci_online.gui.widgets import (
+    Card,
+    Send,
+    Table,
+    button,
+    choose_files,
+    column,
+    confirm,
+    label,
+    row,
+    say,
+)
 from bci_online.session.messages import View
 from bci_online.session.settings import Settings
 
@@ -29,15 +40,12 @@ class Electrodes(Card):
         self.table.verticalHeader().show()
         triggers = Table.EditTrigger
         self.table.setEditTriggers(triggers.DoubleClicked | triggers.EditKeyPressed)
-        super().__init__(
-            label("Channels", "heading"),
-            (self.table, 1),
-            label(
-                "Untick an electrode to drop it. Double-click a name to change it.", "muted", True
-            ),
-            button("Name all channe&ls…", self._ask_names),
-            row(button("L&oad cap…", self._ask_load), button("Sa&ve cap…", self._ask_save)),
-        )
+        self._tools = QWidget()
+        advice = "Untick an electrode to drop it. Double-click a name to change it."
+        files = row(button("L&oad cap…", self._ask_load), button("Sa&ve cap…", self._ask_save))
+        naming = button("Name all channe&ls…", self._ask_names)
+        self._tools.setLayout(column(label(advice, "muted", wrap=True), naming, files))
+        super().__init__(label("Channels", "heading"), (self.table, 1), self._tools)
         self._send = send
         self._view = View(Settings())
         self._shown: object = None
@@ -46,15 +54,19 @@ class Electrodes(Card):
     def show_states(self, view: View, states: tuple[str, ...]) -> None:
         """Show the channels."""
         self._view = view
-        shown = (view.labels, view.used, view.dropped, states)
+        shown = (view.labels, view.used, view.dropped, states, view.position is None)
         if shown == self._shown:
             return
         self._shown = shown
         self.table.setRowCount(len(view.labels))
         plain = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        live = view.position is None  # a replay repeats what was done then
+        self._tools.setVisible(live)
+        editable = plain | Qt.ItemFlag.ItemIsEditable if live else plain
+        checkable = plain | Qt.ItemFlag.ItemIsUserCheckable if live else plain
         with QSignalBlocker(self.table):
             for line, (name, state) in enumerate(zip(view.labels, states, strict=True)):
-                self.table.put(line, NAME, name).setFlags(plain | Qt.ItemFlag.ItemIsEditable)
+                self.table.put(line, NAME, name).setFlags(editable)
                 word, fill, ink = style.STATES[state]
                 cell = self.table.put(line, STATE, word)
                 cell.setFlags(plain)
@@ -64,7 +76,7 @@ class Electrodes(Card):
                 choice = dropped or name in view.used
                 tick = Qt.CheckState.Unchecked if dropped else Qt.CheckState.Checked
                 cell = self.table.put(line, DECODE, ("no" if dropped else "yes") if choice else "")
-                cell.setFlags(plain | Qt.ItemFlag.ItemIsUserCheckable if choice else plain)
+                cell.setFlags(checkable if choice else plain)
                 cell.setData(Qt.ItemDataRole.CheckStateRole, tick if choice else None)
 
     def _edited(self, item: QTableWidgetItem) -> None:
@@ -82,7 +94,12 @@ class Electrodes(Card):
             self._send(Command("drop", dropped))
 
     def _name(self, names: list[str]) -> None:
-        self._send(Command("labels", [name.strip() for name in names]))
+        command = Command("labels", [name.strip() for name in names])
+        if self._view.step == "cap":
+            self._send(command)
+        else:
+            question = "New names need a new calibration. Give up the present one?"
+            confirm(self, question, "&Rename", lambda: self._send(command))
 
     def _ask_names(self) -> None:
         dialog = QInputDialog(self)

@@ -51,7 +51,7 @@ class Stage(QWidget):
         self.scene = Scene()
         self._settings = Settings()
         self._classes: tuple[str, ...] = ()
-        self._feedback: Feedback | None = None
+        self.feedback: Feedback | None = None
         self._selection: Feedback | None = None
         self._drawn_cue: int | None = None
 
@@ -63,14 +63,14 @@ class Stage(QWidget):
 
     def show_scene(self, scene: Scene) -> None:
         """Paint a scene at once, so that nothing else comes between a cue and its time stamp."""
-        self.scene, self._feedback, self._selection = scene, None, None
+        self.scene, self.feedback, self._selection = scene, None, None
         self.repaint()
         self._report_cue()
 
     def show_feedback(self, feedback: Feedback) -> None:
         """Move the bars, if this is the time for feedback."""
         if self.scene.kind == "feedback":
-            self._feedback = feedback
+            self.feedback = feedback
             self._selection = feedback if feedback.selection else self._selection
             side = min(self.width(), self.height())
             self.update((self.width() - side) // 2, (self.height() - side) // 2, side, side)
@@ -123,7 +123,7 @@ class Stage(QWidget):
             _write(painter, QPointF(0, -130 if lateral and angle < 180 else 130), name, _LIGHT)
 
     def _paint_bars(self, painter: QPainter) -> None:
-        feedback, chosen, settings = self._feedback, self._selection, self._settings.feedback
+        feedback, chosen, settings = self.feedback, self._selection, self._settings.feedback
         evidence = dict(zip(self._classes, feedback.evidence if feedback else (), strict=False))
         held = feedback is not None and feedback.held
         recent = feedback and chosen and (self.scene.label or feedback.time - chosen.time < 1)

@@ -32,7 +32,7 @@ from bci_online.session.settings import Display, Settings
 
 CLASSES = ("left", "right")
 LABELS = ("C3", "Cz", "C4", "Fp1", "")
-CAP = View(Settings(), "cap", labels=LABELS, used=LABELS[:3], classes=CLASSES, declared_rate=250)
+CAP = View(Settings(), "cap", labels=LABELS, used=LABELS[:3], classes=CLASSES, progress=(0, 12))
 RUNNING = replace(CAP, step="feedback", running=True, run=1, progress=(1, 40))
 FULL_SCREEN = replace(RUNNING, settings=Settings(display=Display(screen=1)))
 REPLAY = replace(RUNNING, position=Position((Path("a.edf"),), 10, 100, 15))

@@ -1,0 +1,139 @@
+"""Whole sessions: the window, the host, and a simulated amplifier over real LSL."""
+
+import multiprocessing
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from PySide6.QtCore import QObject, QUrl, Slot
+from PySide6.QtGui import QDesktopServices
+from support import assert_same_predictions, predictions, simulate
+
+from bci_online.gui.app import Link
+from bci_online.gui.window import OperatorWindow
+from bci_online.host.serve import serve
+from bci_online.lsl.simulator import SimulatedAmplifier
+from bci_online.session.messages import View
+from bci_online.session.settings import Settings, Timing
+
+QUICK = Timing(baseline=0.2, cross=0.1, beep=0, feedback=0.4, rest=(0, 0.1), trials_per_class=1)
+
+
+@pytest.fixture
+def user(operate):
+    ours, theirs = multiprocessing.Pipe()
+    settings = Settings(calibration_trials=2, timing=QUICK)
+    host = threading.Thread(target=serve, args=(theirs, settings), daemon=True)
+    host.start()
+    link = Link(ours)
+    user = operate(link.window)
+    yield user
+    with user.qtbot.waitSignal(link.ended, timeout=20_000):
+        link.window.leave()
+    host.join()
+
+
+class Browser(QObject):
+    opened = None
+
+    @Slot(QUrl)
+    def browse(self, url):
+        self.opened = Path(url.toLocalFile())
+
+
+@pytest.fixture
+def browser():
+    QDesktopServices.setUrlHandler("file", browser := Browser(), "browse")
+    yield browser
+    QDesktopServices.unsetUrlHandler("file")
+
+
+def test_a_session_from_cap_on_to_cap_off_replays_exactly(user, cli):
+    window, form = user.window, user.window.setup.live
+    with SimulatedAmplifier("for the window", n_channels=21, faults=("flat",)):
+        user.wait(form.start.isEnabled)
+        user.press("Publish decisions on LSL, visible to the lab's network")
+        user.enter(form.participant, "P07")
+        user.wait(lambda: "1 flat" in window.cap.summary.text())
+        assert "SIMULATED" in window.steps.badge.text()
+        user.toggle_electrode("C4")
+        user.wait(lambda: window.view.dropped == ("C4",))
+        user.press("Start calibration")
+        assert "FC3 (flat)" in user.answer("Drop and start")
+
+        user.wait(lambda: window.view.trials)
+        user.press("Pause")
+        user.wait(lambda: window.run.stage.scene.kind == "paused")
+        user.enter(window.log.note, "<b>coughed</b>")
+        user.press("Resume")
+        start_a_block_unless_running(user)
+        user.wait(lambda: window.view.score.n_test == 1)
+        user.press("Abort run")
+        user.answer("Abort run")
+
+        user.press("Recalibrate")
+        user.wait(lambda: window.view.step == "calibration")
+        start_a_block_unless_running(user)
+        user.wait(lambda: window.view.score.n_test == 3)
+        assert "of 3 correct" in window.run.score.tally.text()
+        user.press("Finish")
+        user.answer("Finish")
+        user.wait(lambda: window.view.step == "result")
+
+    view, rows = window.view, predictions(window.view.folder)
+    assert view.folder.resolve() == Path("recordings/sub-P07/ses-001").resolve()
+    assert set(view.dropped) == {"C4", "FC3"}
+    assert any("<b>coughed</b>" in notice.text for notice in view.notices)
+    assert window.result.trials.rowCount() == len(rows)
+    assert [row["phase"] for row in rows].count("calibration") >= 4
+    assert cli("replay", view.folder / "eeg.xdf", "--headless", "--out", "again").exit_code == 0
+    assert_same_predictions(rows, predictions("again"))
+
+    user.press("Next participant")
+    user.wait(form.isVisible)
+    assert not form.participant.text()
+
+
+def start_a_block_unless_running(user):
+    """Only a good calibration goes straight on, and one on so few trials may be poor."""
+    user.wait(lambda: user.window.view.step == "feedback")
+    if not user.window.view.calibration_good:
+        user.press("Start a block")
+
+
+def test_a_foreign_file_replays_in_the_window(user):
+    window, form = user.window, user.window.setup.replay
+    take = simulate(n_trials=8)
+    take.markers = [replace(cue, text=f"x{cue.text}") for cue in take.markers]
+    take.write_xdf("other.xdf")
+    user.wait(window.setup.isVisible)
+    window.setup.setCurrentWidget(form)
+    user.press("Open files…")
+    user.choose_file("other.xdf")
+    form.calibration_trials.setValue(4)
+    user.press("Start the replay")
+    user.wait(lambda: "No marker matches" in window.alarms.fault.text())
+    left, right = sorted({cue.text for cue in take.markers})
+    user.enter(form.events, f"left={left}, right={right}")
+    user.press("Start the replay")
+
+    user.press("Pause")
+    user.enter(window.bar.replay.trial, "7")
+    user.wait(lambda: window.view.score.n_test == 2)
+    user.press("Play")
+    user.wait(lambda: window.run.stage.scene.kind == "cue")
+    user.press("Finish")
+    user.wait(lambda: window.result.trials.rowCount() == 8)
+    assert window.view.score.n_test == 4
+
+
+def test_the_result_step_makes_and_opens_the_report(operate, cli, browser):
+    recording = simulate(n_trials=8).write_xdf("take.xdf")
+    cli("replay", recording, "--headless", "--calibration-trials", 4, "--out", "session")
+    user = operate(window := OperatorWindow(lambda message: None))
+    window.receive(View(Settings(), "result", folder=Path("session")))
+    user.press("Open the report")
+    user.wait(lambda: browser.opened or "No report" in window.result.progress.text())
+    assert browser.opened, window.result.progress.text()
+    assert browser.opened.samefile(window.view.folder / "report.html")
