@@ -12,7 +12,7 @@ from bci_online.decoders.net_settings import NetSettings
 from bci_online.decoders.pool import Pool
 from bci_online.decoders.scaling import fit_slope, log_likelihood
 
-_BATCHES_PER_EPOCH = 20
+_FEWEST_BATCHES = 5  # in an epoch
 _PARTNERS = 2  # of its own class, and as many of others, for each trial of a batch
 
 
@@ -28,10 +28,11 @@ def train_net(
     matrices = torch.from_numpy(pool.matrices)
     random = np.random.default_rng(settings.seed)
     net = Net(settings.layer_sizes(matrices.shape[-1], n_classes), settings)
+    size = max(2, settings.batch_size // n_classes)
+    n_batches = max(_FEWEST_BATCHES, learning.sum() // settings.batch_size)
     best, best_loss, best_epoch = net, np.inf, 0
     for epoch in range(1, settings.epochs + 1):
-        for _ in range(_BATCHES_PER_EPOCH):
-            size = max(2, settings.batch_size // n_classes)
+        for _ in range(n_batches):
             batch = np.array([random.choice(trials, size) for trials in members])
             batch_loss(net(matrices[random.permutation(batch)]), settings.margin).backward()
             net.descend(settings.learning_rate)

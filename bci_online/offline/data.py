@@ -85,6 +85,8 @@ class Data:
                 )
             if usable.any():
                 persons[name] = Person(matrices[usable], labels[usable], len(self.classes))
+        for person in tracked(persons.values(), "Averaging people", len(persons)):
+            _ = person.mean, person.class_means  # once, here, and not in each fold or worker
         return persons
 
     def check_classes(self, persons: Sequence[Person]) -> None:

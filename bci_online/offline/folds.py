@@ -30,8 +30,6 @@ def make_folds(data: Data, protocol: str, modes: tuple[str, ...]) -> list[Fold]:
                 f"{', '.join(halved)}."
             )
     persons = data.persons(training)
-    for person in persons.values():
-        _ = person.class_means, person.mean  # once, here, and not in each worker
     targets = _targets([s for sessions in people.values() for s in sessions], modes)
 
     def fold(name: str, sources: list[str], subjects: list[str]) -> Fold:
