@@ -22,7 +22,7 @@ def _offer(view: View) -> tuple[str, tuple[str, ...], str]:
     if view.step == "result":
         return "The session is over. The cap can come off.", ("next",), ""
     if view.paused:
-        return "Paused. The recording goes on.", ("abort", "resume"), "resume"
+        return "Paused. The recording goes on.", ("abort", "resume", "finish"), "resume"
     if view.running:
         hint = "The participant imagines the movements, and keeps still."
         if view.settings.markers is not None and not view.trials:

@@ -41,7 +41,7 @@ class CapPage(QWidget):
         self._legend = label("", "muted", wrap=True)
         self._spectrum = plot("Frequency (Hz)", "dB re 1 µV²/Hz")
         self._spectrum.setXRange(0, _HIGHEST_HZ, padding=0.02)
-        self._median = self._spectrum.plot(pen={"color": style.BLUE, "width": 2})
+        self._median = self._spectrum.plot(pen={"color": style.BLUE, "width": 2}, antialias=True)
         self._chosen = self._spectrum.plot(pen={"color": style.RED, "dash": [4, 2]})
         spectrum = Card(row(label("Spectrum", "heading"), (self._legend, 1)), (self._spectrum, 1))
         spectrum.setMinimumHeight(175)
@@ -98,7 +98,11 @@ class CapPage(QWidget):
             return
         shown = (check.frequencies > 0) & (check.frequencies <= _HIGHEST_HZ)
         decibels = 10 * np.log10(check.power[shown].clip(min=1e-4))
-        self._median.setData(check.frequencies[shown], np.median(decibels[:, alive], axis=1))
+        median = np.median(decibels[:, alive], axis=1)
+        self._median.setData(check.frequencies[shown], median)
+        # Whole steps of 10 dB keep the axis from jumping at each refresh.
+        levels = np.append(median, decibels[:, line] if line >= 0 else []) / 10
+        self._spectrum.setYRange(10 * np.floor(levels.min()), 10 * np.ceil(levels.max()))
         self._chosen.setData(check.frequencies[shown], decibels[:, line])
         chosen = f"dashed: {self._view.labels[line] or line + 1}"
         self._legend.setText(

@@ -47,6 +47,7 @@ class Presenter(QWidget):
         self._view = View(Settings())
         self._due: int | None = None  # the cue that has yet to be stamped
         self._chosen_for: int | None = None
+        self.alarmed = False
         self._interrupted = False
         self._held: Scene | None = None
         self._list_screens()
@@ -137,8 +138,8 @@ class Presenter(QWidget):
 
     def _place(self) -> None:
         view, screen = self._view, self.choice.currentData()
-        # On the operator's own screen it would cover the cap check and the buttons between runs.
-        halted = not view.running or (view.paused and self.own.scene.kind == "paused")
+        # On the operator's own screen it would cover alarms, and the buttons between runs.
+        halted = not view.running or self.own.scene.kind == "paused" or self.alarmed
         in_the_way = self._interrupted or (screen is self.screen() and halted)
         if not isinstance(screen, QScreen) or not self._in_session() or in_the_way:
             self.own.hide()

@@ -2,23 +2,22 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QFileDialog,
     QFormLayout,
     QLineEdit,
-    QListWidgetItem,
     QSpinBox,
     QTabWidget,
     QWidget,
 )
 
-from bci_online.eeg.header import StreamHeader
 from bci_online.errors import UserError
 from bci_online.files.study import checked, load_settings
 from bci_online.gui.model_choice import ModelChoice
 from bci_online.gui.replay import ReplayForm
+from bci_online.gui.streams import StreamList, handle
 from bci_online.gui.widgets import (
     Card,
     Send,
@@ -26,7 +25,6 @@ from bci_online.gui.widgets import (
     choose_files,
     column,
     label,
-    listing,
     row,
     tell,
 )
@@ -38,13 +36,6 @@ _CALIBRATIONS = {
     "labeled": "Labeled: also learn from the cues",
     "none": "None: use the model as it is",
 }
-_NAME = Qt.ItemDataRole.UserRole
-
-
-def _describe(stream: StreamHeader) -> str:
-    facts = [f"{len(stream.channels)} channels", f"{stream.rate:g} Hz", stream.kind]
-    facts += [f"on {stream.host}" if stream.host else "", "SIMULATED" if stream.simulated else ""]
-    return f"{stream.name}\n{', '.join(filter(None, facts))}"
 
 
 class LiveForm(QWidget):
@@ -54,12 +45,10 @@ class LiveForm(QWidget):
         super().__init__()
         self._send = send
         self._settings = Settings()
-        self._in_sight: Streams | None = None
-        self.streams = listing("EEG streams")
-        self.streams.setSpacing(3)
-        self._search = label("Looking for streams…", "muted", wrap=True)
+        self._in_sight = Streams((), ())
+        self.streams = StreamList()
         self.cues = QComboBox()
-        self.participant = QLineEdit(placeholderText="such as P01")
+        self.participant = QLineEdit(placeholderText="such as P01; otherwise anonymous")
         self.model = ModelChoice()
         self.calibration = QComboBox()
         for kind, text in _CALIBRATIONS.items():
@@ -84,21 +73,22 @@ class LiveForm(QWidget):
         form.addRow("Trials in a bloc&k", self.trials_per_class)
         for option in (self.self_paced, self.adaptive, self.publish, self.photodiode):
             form.addRow("", option)
-        streams = Card(label("EEG stream", "heading"), (self.streams, 1), self._search)
         session = Card(label("Session", "heading"), form, None)
         self.setLayout(
-            column((row((streams, 2), (session, 3)), 1), self.error, row(None, self.start))
+            column((row((self.streams, 2), (session, 3)), 1), self.error, row(None, self.start))
         )
-        self.streams.itemActivated.connect(lambda: self.start.setFocus())
-        self.streams.itemSelectionChanged.connect(self._offer_start)
+        self.start.setEnabled(False)
+        self.streams.items.itemSelectionChanged.connect(
+            lambda: self.start.setEnabled(self.streams.chosen() is not None)
+        )
         self.participant.returnPressed.connect(self.start.click)
         self.fill(self._settings)
 
     def fill(self, settings: Settings) -> None:
         """Show these settings."""
         self._settings = settings
-        named = settings.participant != Settings().participant
-        self.participant.setText(settings.participant if named else "")
+        if settings.participant != Settings().participant:
+            self.participant.setText(settings.participant)
         self.model.select(settings.model)
         self.calibration.setCurrentIndex(self.calibration.findData(settings.calibration))
         self.calibration_trials.setValue(settings.calibration_trials)
@@ -106,62 +96,43 @@ class LiveForm(QWidget):
         for option in ("self_paced", "adaptive", "publish"):
             getattr(self, option).setChecked(getattr(settings, option))
         self.photodiode.setChecked(settings.display.photodiode)
-        self._list_streams(settings.stream, settings.markers)
+        self._list_cues(settings.markers)
+        if settings.stream:
+            self.streams.want(settings.stream)
 
     def show_streams(self, streams: Streams) -> None:
-        """List the streams in sight, keeping the choice."""
-        if streams != self._in_sight:
-            self._in_sight = streams
-            self._list_streams(self._stream() or self._settings.stream, self.cues.currentData())
+        """List the streams in sight."""
+        before, self._in_sight = self._in_sight, streams
+        if streams.eeg != before.eeg:
+            self.streams.show_streams(streams.eeg)
+        if streams.markers != before.markers:
+            self._list_cues(self.cues.currentData())
 
-    def _stream(self) -> str | None:
-        return next((item.data(_NAME) for item in self.streams.selectedItems()), None)
-
-    def _list_streams(self, stream: str | None, markers: str | None) -> None:
-        in_sight = self._in_sight or Streams((), ())
-        self.streams.clear()
-        for header in in_sight.eeg:
-            item = QListWidgetItem(_describe(header), self.streams)
-            item.setData(_NAME, header.name)
-            if header.name == stream or (stream is None and len(in_sight.eeg) == 1):
-                self.streams.setCurrentItem(item)
+    def _list_cues(self, chosen: str | None) -> None:
+        names = [handle(stream, self._in_sight.markers) for stream in self._in_sight.markers]
         self.cues.clear()
         self.cues.addItem("Built in (Graz protocol)")
-        for name in dict.fromkeys(filter(None, [markers, *(m.name for m in in_sight.markers)])):
+        for name in dict.fromkeys(filter(None, [chosen, *names])):
             self.cues.addItem(f"From the marker stream {name}", name)
-        self.cues.setCurrentIndex(1 if markers else 0)
-        self._offer_start()
-
-    def _offer_start(self) -> None:
-        self.start.setEnabled(self._stream() is not None)
-        if not self.streams.count():
-            text = (
-                "Looking for streams… Start your amplifier's LSL connector, and it will appear "
-                "here. To practise without one, run: bci-online simulate"
-            )
-        else:
-            text = "The list follows the network." if self._stream() else "Choose your amplifier."
-        self._search.setText(text)
+        self.cues.setCurrentIndex(1 if chosen else 0)
 
     def _ask_study(self) -> None:
-        choose_files(self, "Open a study file", self._load, "Study files (*.toml)", Path("configs"))
+        kinds, mode = "Study and cap files (*.toml)", QFileDialog.FileMode.ExistingFiles
+        choose_files(self, "Open a study file", self._load, kinds, Path("configs"), mode)
 
-    def _load(self, path: Path) -> None:
+    def _load(self, *paths: Path) -> None:
         try:
-            settings = load_settings(path, {})
+            self.fill(load_settings(paths, {}))
         except UserError as error:
             tell(self.error, str(error))
             return
-        participant, stream = self.participant.text(), self._stream()
-        self.fill(settings.model_copy(update={"stream": settings.stream or stream}))
-        self.participant.setText(participant or self.participant.text())
-        self._study.setText(path.name)
+        self._study.setText(", ".join(path.name for path in paths))
         self.error.hide()
 
     def _connect(self) -> None:
         table = self._settings.model_dump()
         table |= {
-            "stream": self._stream(),
+            "stream": self.streams.chosen(),
             "markers": self.cues.currentData(),
             "participant": self.participant.text() or Settings().participant,
             "model": self.model.source,

@@ -51,6 +51,7 @@ QHeaderView::section {{ background: {PAPER}; color: {MUTED}; border: none; paddi
 QTableCornerButton::section {{ background: {PAPER}; border: none; }}
 QProgressBar {{ background: {GROUND}; border: none; border-radius: 4px; text-align: center; }}
 QProgressBar::chunk {{ background: #9fd3f2; border-radius: 4px; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QStatusBar::item {{ border: none; }}
 """
 

@@ -100,7 +100,7 @@ class TracePlot(QAbstractScrollArea):
         x = np.arange(signal.count - n_times, signal.count) * step
         x += picture.width() - 2 - int(signal.count * step)
         swing = signal.filtered(n_times, [each[0] for each in rows]) / self._scale
-        y = np.arange(len(rows))[:, None] + 0.5 - swing.clip(-1.5, 1.5)
+        y = np.arange(len(rows))[:, None] + 0.5 - swing.clip(-1, 1)
         y *= picture.height() / max(1, len(rows))
         decoded = np.array([each[2] for each in rows], bool)
         with QPainter(picture) as painter:

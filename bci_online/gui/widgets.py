@@ -144,21 +144,23 @@ def plot(across: str, up: str) -> pg.PlotWidget:
     return widget
 
 
-def say(parent: QWidget, text: str) -> QMessageBox:
-    """Open a message. Like every dialog here it doesn't block, so cues and traces go on."""
+def _box(parent: QWidget, text: str, way_out: QMessageBox.StandardButton) -> QMessageBox:
     box = QMessageBox(parent, text=text, textFormat=Qt.TextFormat.PlainText)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setStandardButtons(QMessageBox.StandardButton.Close)
-    box.open()
+    box.setDefaultButton(box.addButton(way_out))
     return box
+
+
+def say(parent: QWidget, text: str) -> None:
+    """Open a message. Like every dialog here it doesn't block, so cues and traces go on."""
+    _box(parent, text, QMessageBox.StandardButton.Close).open()
 
 
 def confirm(parent: QWidget, question: str, answer: str, action: Callable[[], object]) -> None:
     """Do something once the operator has agreed. Enter and Escape both decline."""
-    box = say(parent, question)
-    box.setStandardButtons(QMessageBox.StandardButton.Cancel)
+    box = _box(parent, question, QMessageBox.StandardButton.Cancel)
     box.addButton(answer, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: action())
-    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+    box.open()
 
 
 def choose_files(

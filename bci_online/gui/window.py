@@ -88,9 +88,10 @@ class OperatorWindow(QMainWindow):
             self._focus_next_action()
 
     def _show_step(self, view: View) -> None:
-        for part in (self.steps, self.alarms, self.cap, self.run, self.presenter, self.log):
+        self.alarms.show_view(view)
+        self.presenter.alarmed = not self.alarms.isHidden()
+        for part in (self.steps, self.cap, self.run, self.presenter, self.log, self.bar):
             part.show_view(view)
-        self.bar.show_view(view)
         self.facts.setText(stream_facts(view))
         pages = {"setup": self._centred_setup, "opening": self._opening, "result": self.result}
         self._pages.setCurrentWidget(pages.get(view.step, self.session))

@@ -8,7 +8,7 @@ import numpy as np
 import pylsl
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractButton, QInputDialog, QLabel, QTabBar
+from PySide6.QtWidgets import QAbstractButton, QInputDialog, QLabel, QMessageBox, QTabBar
 
 from bci_online.eeg.header import Channel, StreamHeader
 from bci_online.eeg.inputs import Command
@@ -59,8 +59,8 @@ def user(operate, sent):
     return operate(OperatorWindow(sent.append))
 
 
-def stream(name):
-    return StreamHeader(name, "EEG", 250, (Channel(),) * 8)
+def stream(name, source_id=""):
+    return StreamHeader(name, "EEG", 250, (Channel(),) * 8, source_id=source_id)
 
 
 def traces(flat=()):
@@ -111,7 +111,7 @@ def test_setup_keeps_the_choice_as_streams_come_and_go(user, sent):
     window.receive(View(Settings(labels=("C3", "C4"))))
     window.receive(Streams((stream("a"), stream("b")), ()))
     assert not form.start.isEnabled()
-    form.streams.setCurrentRow(1)
+    form.streams.items.setCurrentRow(1)
     window.receive(Streams((stream("new"), stream("a"), stream("b")), (stream("cues"),)))
     user.qtbot.keyClick(form.cues, Qt.Key.Key_Down)
     user.press("Adaptive recentering: follow drift")
@@ -121,6 +121,16 @@ def test_setup_keeps_the_choice_as_streams_come_and_go(user, sent):
     user.enter(form.participant, "P01")
     chosen = {"stream": "b", "markers": "cues", "participant": "P01", "adaptive": True}
     assert sent == [Connect(Settings(labels=("C3", "C4"), **chosen))]
+
+
+def test_a_neighbours_amplifier_never_takes_the_place_of_the_chosen_one(user, sent):
+    ours, theirs = stream("amp", "serial-1"), stream("amp", "serial-2")
+    user.window.receive(View(Settings()))
+    for in_sight, ready in (((ours,), True), ((theirs,), False), ((theirs, ours), True)):
+        user.window.receive(Streams(in_sight, ()))
+        assert ("Connect and check the cap" in user.buttons()) == ready
+    user.press("Connect and check the cap")
+    assert sent[0].settings.stream == "serial-1"
 
 
 def test_a_study_file_fills_the_form(user, sent):
@@ -198,10 +208,12 @@ def test_an_error_stays_until_dismissed_and_returns_if_repeated(user):
     assert full.text in text_in_sight(user)
 
 
-def test_closing_mid_run_asks_first(user, sent):
+@pytest.mark.parametrize("key", [Qt.Key.Key_Escape, Qt.Key.Key_Return])
+def test_closing_mid_run_asks_first(user, sent, key):
     user.window.receive(RUNNING)
     user.window.close()
-    user.answer("Cancel")
+    user.qtbot.keyClick(*user.shown(QMessageBox), key)
+    user.wait(lambda: not user.shown(QMessageBox))
     assert user.window.isVisible()
     assert not sent
     user.window.close()
@@ -257,7 +269,8 @@ def test_closing_the_participants_window_pauses_and_holds_the_cue(user, sent, qa
     assert window.presenter.own.isFullScreen()
 
 
-def test_full_screen_on_the_only_screen_gives_way_between_runs(user):
-    for running in (False, True, False):
-        user.window.receive(replace(FULL_SCREEN, running=running))
-        assert user.window.presenter.own.isVisible() == running
+def test_full_screen_on_the_only_screen_gives_way_between_runs_and_to_alarms(user):
+    full = (Notice("The disk is full.", "error"),)
+    for change in ({"running": False}, {}, {"link": "lost"}, {}, {"notices": full}):
+        user.window.receive(replace(FULL_SCREEN, **change))
+        assert user.window.presenter.own.isVisible() == (not change)
