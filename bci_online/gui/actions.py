@@ -28,6 +28,8 @@ def _offer(view: View) -> tuple[str, tuple[str, ...], str]:
         if view.settings.markers is not None and not view.trials:
             hint = "Start the program that gives the cues."
         return hint, ("abort", "pause", "finish"), "pause"
+    if view.step == "cap" and view.error and not view.used:
+        return "First press Name all channels, or Load cap.", ("back",), ""
     if view.step == "cap":
         return "Start when the decoded electrodes are good.", ("back", "reuse", "start"), "start"
     others = ("reuse", "recalibrate", "start", "finish")

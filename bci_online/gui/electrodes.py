@@ -110,6 +110,7 @@ class Electrodes(Card):
         dialog.textValueSelected.connect(
             lambda text: self._name(text.split(",") if "," in text else text.split())
         )
+        dialog.resize(700, 0)
         dialog.open()
 
     def _ask_load(self) -> None:

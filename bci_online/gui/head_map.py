@@ -62,7 +62,7 @@ class HeadMap(QWidget):
             self.update()
 
     def _radius(self) -> float:
-        return min(self.width(), self.height()) / 2 / (1.04 + self._spacing / 2)
+        return min(self.width(), self.height()) / 2 / max(1.11, 1.02 + self._spacing / 2)
 
     def _point(self, x: float, y: float) -> QPointF:
         return QRectF(self.rect()).center() + QPointF(x, -y) * self._radius()

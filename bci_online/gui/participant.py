@@ -145,11 +145,11 @@ class Presenter(QWidget):
             self.own.hide()
         elif not self.own.isVisible() or self.own.screen() is not screen:
             self.own.hide()
+            apart = screen is not self.screen()  # then the keyboard stays with the operator
+            self.own.setWindowFlag(Qt.WindowType.WindowDoesNotAcceptFocus, apart)
+            self.own.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, apart)
             self.own.setScreen(screen)
             self.own.setGeometry(screen.geometry())
-            self.own.setAttribute(
-                Qt.WidgetAttribute.WA_ShowWithoutActivating, screen is not self.screen()
-            )
             self.own.showFullScreen()
         if self._due is not None:
             self.inset.update()

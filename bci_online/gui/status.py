@@ -67,7 +67,7 @@ class Alarms(QWidget):
         link = _LINK_ALARMS.get(view.link) if view.step != "result" else None
         tell(self.fault, "\n".join(filter(None, (link, view.error))))
         for notice in _added(self._notices, view.notices):
-            if notice.level == "error":
+            if notice.level == "error" and notice.text != view.error:
                 self._unread.append(notice.text)
         self._notices = view.notices
         if not view.notices:
@@ -79,7 +79,7 @@ class Alarms(QWidget):
         self._show_errors()
 
     def _show_errors(self) -> None:
-        texts = [text for text in dict.fromkeys(self._unread) if text not in self.fault.text()]
+        texts = list(dict.fromkeys(self._unread))
         tell(self.error, "\n".join(texts[-3:]))
         self.dismiss.setVisible(bool(texts))
         self.setVisible(bool(texts or self.fault.text()))

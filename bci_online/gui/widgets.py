@@ -1,5 +1,6 @@
 """Small building blocks. All of them show text as plain text, since much of it is the user's."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -163,6 +164,11 @@ def confirm(parent: QWidget, question: str, answer: str, action: Callable[[], ob
     box.open()
 
 
+def _run_order(name: str) -> str:
+    """Sort run2 before run10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
+
 def choose_files(
     parent: QWidget,
     title: str,
@@ -178,5 +184,5 @@ def choose_files(
     if mode == QFileDialog.FileMode.AnyFile:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(kinds.rpartition(".")[2].rstrip(")"))
-    dialog.filesSelected.connect(lambda names: action(*map(Path, sorted(names))))
+    dialog.filesSelected.connect(lambda names: action(*map(Path, sorted(names, key=_run_order))))
     dialog.open()
