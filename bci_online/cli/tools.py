@@ -1,5 +1,6 @@
 """The commands that list, describe and send streams and files."""
 
+import contextlib
 import time
 from pathlib import Path
 from typing import Any
@@ -88,5 +89,6 @@ def simulate(classes: str, **settings: Any) -> None:
 
     with threadpool_limits(1), SimulatedAmplifier(classes=classes.split(","), **settings) as amp:
         say(f"Sending {amp.name!r}. Ctrl-C stops it.")
-        while True:
-            time.sleep(1)
+        with contextlib.suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(1)

@@ -34,10 +34,12 @@ class Timeline:
         self.latest = -math.inf
         self.gaps = 0
         self.measured_rate: float | None = None
+        self.wrong_rate = False
+        self._first = self._skipped = 0.0
         self._last: float | None = None
         self._clock_set_at = 0
         self._jitters: deque[float] = deque([0.0], maxlen=30)
-        self._durations: deque[float] = deque(maxlen=20)
+        self._slowness: deque[float] = deque(maxlen=20)
         self._lags: deque[float] = deque(maxlen=3)
         self._usual_lag = math.inf
         self._lost_s = 0.0
@@ -54,9 +56,10 @@ class Timeline:
         return self.block - self.count % self.block
 
     @property
-    def wrong_rate(self) -> bool:
-        """Whether samples come at another rate than the declared one."""
-        return abs((self.measured_rate or self.rate) / self.rate - 1) > _RATE_TOLERANCE
+    def overall_rate(self) -> float | None:
+        """The rate since the first sample, gaps aside. ``measured_rate`` is the recent one."""
+        elapsed = (self._last or 0) - self._first - self._skipped
+        return (self.count - 1) / elapsed if self.count > self.block and elapsed > 0 else None
 
     @property
     def lost_samples(self) -> int:
@@ -69,18 +72,24 @@ class Timeline:
         """Append times, and return the positions among them that follow a gap."""
         jumps = times - 1 / self.rate
         jumps[1:] -= times[:-1]
-        jumps[0] = 0 if self._last is None else jumps[0] - self._last
+        if self._last is None:
+            self._first, jumps[0] = float(times[0]), 0
+        else:
+            jumps[0] -= self._last
         gaps = np.flatnonzero((jumps > self._tolerance) | (jumps < -_CERTAIN_GAP_S)).tolist()
         flags = np.full(len(times), _WRONG_RATE * self.wrong_rate, np.uint8)
         since_reset = times
         for position in gaps:
             flags[position] |= _GAP
+            # Until the jitter is known, a jump is distrusted but not reported.
+            if self.count >= self.block or abs(jumps[position]) > _CERTAIN_GAP_S:
+                self.gaps += 1
+                self._skipped += jumps[position]
             if jumps[position] < 0:
                 self._clock_set_at, self.latest = self.count + position, -math.inf
                 since_reset = times[position:]
                 self._usual_lag = math.inf
                 self._lags.clear()
-        self.gaps += len(gaps)
         self.latest = max(self.latest, float(since_reset.max()))
         self._last = float(times[-1])
         self.times.write(times)
@@ -135,14 +144,26 @@ class Timeline:
 
         lag = lag[-self.block - 1 :]
         if len(lag) > 1:
-            self._durations.append(float(lag[-1] - lag[0]) / (len(lag) - 1) + 1 / self.rate)
-        if len(self._durations) >= 3:
-            # The middle half leaves out the odd gap or backlog.
-            outer = (len(self._durations) + 1) // 4
-            middle = sorted(self._durations)[outer:-outer]
-            self.measured_rate = len(middle) / max(sum(middle), 1e-9)
+            self._measure_rate(float(lag[-1] - lag[0]) / (len(lag) - 1) * self.rate, jitter)
+        self._book_losses(float(lag.min()), jitter)
 
-        self._lags.append(float(lag.min()))
+    def _measure_rate(self, slowness: float, jitter: float) -> None:
+        """Take by what share the last block took longer than declared."""
+        self._slowness.append(slowness)
+        if len(self._slowness) < 3:
+            return
+        outer = (len(self._slowness) + 1) // 4  # the middle half leaves out the odd gap
+        middle = sorted(self._slowness)[outer:-outer]
+        usual = sum(middle) / len(middle)
+        tolerance = _RATE_TOLERANCE + min(jitter / len(middle), 2 * _RATE_TOLERANCE)
+        if usual < -tolerance and max(slowness, self._slowness[-2]) > -_RATE_TOLERANCE / 2:
+            self._slowness.clear()  # that was a backlog arriving, and it is over
+            usual = 0.0
+        self.measured_rate = self.rate / max(1 + usual, 1e-3)
+        self.wrong_rate = abs(usual) > tolerance
+
+    def _book_losses(self, lag: float, jitter: float) -> None:
+        self._lags.append(lag)
         slip = min(self._lags) - self._usual_lag
         if slip > max(_SMALLEST_LOSS_S, 0.5 / self.rate, jitter):
             self._lost_s += slip

@@ -70,11 +70,11 @@ def _signal_lines(recording: Recording, settings: Settings) -> Iterator[str]:
     timelines, excerpt = _scan(recording, settings, header)
     count = sum(timeline.count for timeline in timelines)
     yield f"  Samples: {count} ({count / header.rate:.1f} s)"
-    rates = [rate for timeline in timelines if (rate := timeline.measured_rate)]
+    rates = [rate for timeline in timelines if (rate := timeline.overall_rate)]
     measured = f"{rates[0]:.1f} Hz" if rates else "too short to say"
     yield f"  Rate: declared {header.rate:g} Hz, measured {measured}"
     if timelines[0].wrong_rate:
-        yield f"  {wrong_rate_message(header.rate, rates[0])}"
+        yield f"  {wrong_rate_message(header.rate, timelines[0].measured_rate or 0)}"
     gaps = sum(timeline.gaps + 1 for timeline in timelines) - 1
     lost = sum(timeline.lost_samples for timeline in timelines)
     yield f"  Gaps: {gaps}, and about {lost} samples lost ({lost / header.rate:.1f} s)"

@@ -64,7 +64,7 @@ class LiveSession(ShownSession):
         self._outlets = Outlets(self.engine.classes) if settings.publish else None
         self._eeg, markers = connect(settings.stream, settings.markers, give_up)
         header = self._eeg.header
-        if not send or settings.markers:  # otherwise the operator names channels at the cap check
+        if not send:  # otherwise the operator names channels at the cap check
             self.engine.check(header)
 
         folder = claim_folder(settings)
@@ -94,6 +94,7 @@ class LiveSession(ShownSession):
         self._ends_at = local_clock() + (settings.duration or math.inf)
         self._latencies: list[float] = []
         self._first_samples: list[Samples] | None = []
+        self._opened_at = 0.0
         self._n_reused = 0
         self._cue_due: float | None = None
 
@@ -162,7 +163,7 @@ class LiveSession(ShownSession):
         running = not self.over and (not self._stopped if external else conductor.running)
         return replace(
             view,
-            step=view.step if self._started or self.over else "cap",
+            step=view.step if self.over or (self._started and not view.error) else "cap",
             link=self._eeg.link,
             running=running,
             paused=running and self.engine.intake.paused,
@@ -176,7 +177,8 @@ class LiveSession(ShownSession):
         return self._eeg.link == "ok"
 
     def _feed(self, item: Input, arrived: float) -> None:
-        self.engine.sliding = local_clock() - arrived < _BEHIND_S
+        # Self-paced selections are results, which a replay must repeat, so none is skipped.
+        self.engine.sliding = self.settings.self_paced or local_clock() - arrived < _BEHIND_S
         for event in self.engine.feed(item):
             self._publish(event)
             if isinstance(event, Trial) and event.prediction:
@@ -230,9 +232,8 @@ class LiveSession(ShownSession):
         if command.name == "start":
             if self._start_pending or self._conductor.running:
                 return
-            if self.engine.intake.problem and not self.engine.records_only:
-                self._stopped = True
-                raise UserError(self.engine.intake.problem)
+            self._stopped = True  # if the check fails, an unattended session must not try again
+            self.engine.check(self._eeg.header)
             self._start_pending = True
         elif command.name == "reuse":
             load_model(command.value)  # refuse what isn't a model before copying it
@@ -269,9 +270,10 @@ class LiveSession(ShownSession):
         intake = self.engine.intake
         if isinstance(item, Opened):
             collected.clear()
+            self._opened_at = intake.seconds
         elif isinstance(item, Samples) and intake.header:
             collected.append(item)
-            if item.stamps[-1] - collected[0].stamps[0] >= CHECKED_S:
+            if intake.seconds >= CHECKED_S + self._opened_at:
                 self._first_samples = None
                 values = np.concatenate([samples.values for samples in collected])
                 if bad := bad_channels(intake.header, intake.labels, values):

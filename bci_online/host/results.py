@@ -153,7 +153,7 @@ class Results:
             **self.about,
             "stream": intake.header and intake.header.name,
             "declared_rate": intake.header and intake.header.rate,
-            "measured_rate": signal and signal.timeline.measured_rate,
+            "measured_rate": signal and signal.timeline.overall_rate,
             "gaps": intake.gaps,
             "lost_samples": intake.lost_samples,
             "labels": intake.labels,

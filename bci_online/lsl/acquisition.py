@@ -80,7 +80,9 @@ class Receiver(ABC):
 
     def _lost(self) -> None:
         self.link = "lost"
-        self._notify(Notice(f"The {self._title} is lost. Waiting for it to return.", "error"))
+        # The window shows the EEG's link for as long as it is down, but not the markers'.
+        text = f"The {self._title} is lost. Waiting for it to return."
+        self._notify(Notice(text, "warning" if self.source == "eeg" else "error"))
 
     def _connect(self, info: pylsl.StreamInfo) -> None:
         # With recovery on, liblsl would hide a loss and accept another header unchecked.
@@ -200,7 +202,7 @@ class EegReceiver(Receiver):
     def _check_stall(self, silence: float) -> None:
         if silence > _STALL_S and self.link == "ok":
             self.link = "stalled"
-            self._notify(Notice("No samples are arriving. Check the amplifier.", "error"))
+            self._notify(Notice("No samples are arriving. Check the amplifier."))
         elif silence > 3 * _STALL_S and any(i.uid() != self._uid for i in self._namesakes()):
             raise LostError  # the sender hung or was unplugged, and has been started anew
 

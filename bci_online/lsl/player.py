@@ -47,7 +47,8 @@ def as_raw(recording: Recording, settings: Settings) -> tuple["mne.io.RawArray",
                 blocks.append(values)
                 times.append(stamps + offsets["eeg"])
                 earlier = count - timeline.count
-                gaps += [earlier + number for number in timeline.extend_all(times[-1])]
+                found = timeline.extend_all(times[-1])
+                gaps += [earlier + number for number in found if number >= timeline.block]
                 count += len(stamps)
     if not count:
         raise UserError(f"{recording.path} has no samples to play.")

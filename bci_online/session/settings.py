@@ -96,6 +96,13 @@ class Settings(Table):
     def _events(cls, value: Any) -> Any:
         return parse_events(value) if isinstance(value, str | dict) else value
 
+    @field_validator("model", "out")
+    @classmethod
+    def _path(cls, value: str | None) -> str | None:
+        if value is not None and not (value and value.isprintable()):
+            raise ValueError("give a path; in a study file, write a Windows path in single quotes")
+        return value
+
     @field_validator("participant")
     @classmethod
     def _participant(cls, value: str) -> str:

@@ -40,8 +40,9 @@ class Slice:
     def complete(self, channels: Sequence[str], replace: bool) -> bool:
         """Whether to stop. With ``replace``, unusable trials are made up for, within reason."""
         usable = len(self.usable(channels))
+        fewest = max(_FEWEST_TRIALS, self.size // 3)
         most = 2 * self.size if replace else self.size
-        return usable >= self.size or (len(self.cuts) >= most and usable >= _FEWEST_TRIALS)
+        return usable >= self.size or (len(self.cuts) >= most and usable >= fewest)
 
     def fit(self, channels: Sequence[str]) -> Calibration:
         """Calibrate on these channels. Unlabeled calibration is not handed the labels."""
