@@ -20,19 +20,16 @@ class Classifier:
     recentering : ndarray, shape (p, p)
         The whitener of the person's reference; without a calibration, the identity.
     terms
-        Each is a weight, a further congruence and a head.
+        Each is a weight and a head.
     """
 
     recentering: np.ndarray
-    terms: tuple[tuple[float, np.ndarray, Head], ...]
+    terms: tuple[tuple[float, Head], ...]
 
     def logits(self, matrix: np.ndarray) -> np.ndarray:
         """Return one matrix's log probabilities, up to a constant."""
-        scores = (
-            weight * head.scores(congruence(matrix, self.recentering @ onward))
-            for weight, onward, head in self.terms
-        )
-        return sum(scores, np.zeros(1))
+        recentered = congruence(matrix, self.recentering)
+        return sum((weight * head.scores(recentered) for weight, head in self.terms), np.zeros(1))
 
     def each(self, matrices: np.ndarray) -> np.ndarray:
         """Return the logits of each matrix, which never depend on the others."""
@@ -45,9 +42,8 @@ class Classifier:
 
 def uncalibrated(source: Source, rows: np.ndarray) -> Classifier:
     """Return the classifier that recenters nothing, at either end."""
-    identity = np.eye(len(rows))
-    term = (source.slope(len(rows), False), identity, source.head(rows, False))
-    return Classifier(identity, (term,))
+    term = (source.slope(len(rows), False), source.head(rows, False))
+    return Classifier(np.eye(len(rows)), (term,))
 
 
 def calibrated(
@@ -61,13 +57,14 @@ def calibrated(
     reference = mean(matrices, None if labels is None else balancing_weights(labels))
     classifier = Classifier(whitener(reference), ())
     if source is not None:
+        # What is left of the alignment after recentering: nothing, except for +Reg.
         onward = power(reference, 0.5) @ alignment(reference, source.people.means, source.pull)
-        term = (source.slope(len(rows), True), onward, source.head(rows, True))
+        term = (source.slope(len(rows), True), source.head(rows, True).behind(onward))
         classifier = replace(classifier, terms=(term,))
     if labels is None:
         return classifier
     recentered = congruence(matrices, classifier.recentering)
     source_logits = None if source is None else classifier.each(matrices)
     trust, own = weigh_labels(recentered, labels, n_classes, source_logits)
-    terms = [(trust * slope, onward, head) for slope, onward, head in classifier.terms]
-    return replace(classifier, terms=(*terms, (1.0, np.eye(len(rows)), own)))
+    terms = [(trust * slope, head) for slope, head in classifier.terms]
+    return replace(classifier, terms=(*terms, (1.0, own)))

@@ -49,8 +49,8 @@ class Header(BaseModel):
     features: Features
     origin: Origin
     mirror: Mirror | None = None
-    components: int | None = Field(None, ge=1)
-    pull: float | None = Field(None, ge=0, le=1)
+    components: int | None = Field(default=None, ge=1)
+    pull: float | None = Field(default=None, ge=0, le=1)
 
 
 def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:

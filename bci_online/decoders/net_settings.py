@@ -22,15 +22,15 @@ class NetSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    sizes: tuple[PositiveInt, ...] | None = Field(None, min_length=1, max_length=20)
-    gamma: float = Field(0.01, ge=0, lt=1)
+    sizes: tuple[PositiveInt, ...] | None = Field(default=None, min_length=1, max_length=20)
+    gamma: float = Field(default=0.01, ge=0, lt=1)
     shrink_last: bool = True
-    margin: float | None = Field(None, gt=0)
-    learning_rate: float = Field(1.0, gt=0)
-    batch_size: int = Field(100, ge=4, le=10_000)
-    epochs: int = Field(30, ge=1, le=10_000)
-    patience: int = Field(10, ge=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    margin: float | None = Field(default=None, gt=0)
+    learning_rate: float = Field(default=1.0, gt=0)
+    batch_size: int = Field(default=100, ge=4, le=10_000)
+    epochs: int = Field(default=30, ge=1, le=10_000)
+    patience: int = Field(default=10, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     def layer_sizes(self, n_channels: int, n_classes: int) -> list[int]:
         """Return the input's size, and then each BiMap's output."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bci_online.decoders.geometry import logm
+from bci_online.decoders.geometry import logm, submatrices
 from bci_online.decoders.people import People
 from bci_online.eeg.markers import usual_class
 
@@ -58,8 +58,11 @@ def class_tangents(people: People, mirror: Mirror | None, rows: np.ndarray) -> n
     tangents = logm(people.pick(rows).recentered())
     if mirror is None:
         return tangents
-    classes = list(mirror.classes)
-    images = logm(people.pick(np.array(mirror.channels)[rows]).recentered())[:, classes]
+    classes, opposite = list(mirror.classes), np.array(mirror.channels)[rows]
+    if set(opposite) == set(rows):  # a symmetric cap's images need no new logarithms
+        images = submatrices(tangents, (opposite[:, None] == rows).argmax(1))[:, classes]
+    else:
+        images = logm(people.pick(opposite).recentered())[:, classes]
     has_image = (people.counts[:, classes] > 0)[..., None, None]
     return np.where(has_image, (tangents + images) / 2, tangents)
 

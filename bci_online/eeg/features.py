@@ -46,8 +46,8 @@ class Features(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    bands: tuple[Window, ...] = Field(((8.0, 30.0), (2.0, 7.0)), min_length=1, max_length=4)
-    order: int = Field(4, ge=1, le=8)
+    bands: tuple[Window, ...] = Field(default=((8.0, 30.0), (2.0, 7.0)), min_length=1, max_length=4)
+    order: int = Field(default=4, ge=1, le=8)
     window: Window = (0.25, 2.25)
     covariance: Literal["ridge", "oas"] = "ridge"
 

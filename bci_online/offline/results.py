@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from bci_online.atomic import write_atomically
@@ -71,7 +70,7 @@ def write_results(
     results: list[Result], offline: Offline, classes: tuple[str, ...], out: Path
 ) -> None:
     """Write the scores, each trial's decision, the table by mode and the plot; show the table."""
-    from bci_online.offline.summary import mode_tables, paired_plot  # MOABB is slow to import
+    from bci_online.offline.summary import write_summary  # needs the offline extra
 
     rows = [[getattr(result, column) for column in COLUMNS] for result in results]
     decisions = (
@@ -81,8 +80,4 @@ def write_results(
     )
     write_atomically(out / "results.csv", csv_bytes(COLUMNS, rows))
     write_atomically(out / "predictions.csv", csv_bytes(_TRIAL_COLUMNS, decisions))
-    scores = pd.DataFrame(rows, columns=COLUMNS).astype({"roc_auc": float, "kappa": float})
-    tables = mode_tables(scores, offline)
-    write_atomically(out / "summary.md", tables.encode())
-    write_atomically(out / "paired.png", paired_plot(scores, len(classes)))
-    say(tables)
+    say(write_summary(COLUMNS, rows, offline, len(classes), out))

@@ -1,19 +1,33 @@
 """Comparing decoders within each mode: MOABB's paired statistics, and a plot by person."""
 
 import io
+from collections.abc import Sequence
 from itertools import combinations, cycle
+from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 from moabb.analysis.meta_analysis import compute_effect, compute_pvals_perm, compute_pvals_wilcoxon
 
+from bci_online.atomic import write_atomically
 from bci_online.offline.settings import Offline
 
 _FEWEST_FOR_WILCOXON = 20  # MOABB's own rule
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00")  # Okabe and Ito's
 
 
-def mode_tables(scores: pd.DataFrame, offline: Offline) -> str:
+def write_summary(
+    columns: Sequence[str], rows: list[list], offline: Offline, n_classes: int, out: Path
+) -> str:
+    """Write the tables and the plot of these results, and return the tables."""
+    scores = pd.DataFrame(rows, columns=columns).astype({"roc_auc": float, "kappa": float})
+    tables = _mode_tables(scores, offline)
+    write_atomically(out / "summary.md", tables.encode())
+    write_atomically(out / "paired.png", _paired_plot(scores, n_classes))
+    return tables
+
+
+def _mode_tables(scores: pd.DataFrame, offline: Offline) -> str:
     """Return Markdown with the means over people, mode by mode, and each pair's comparison."""
     chain = "zero-phase filter, not usable live" if offline.zero_phase else "live chain"
     lines = [f"# Validation: {offline.protocol}, {scores.subject.nunique()} people, {chain}"]
@@ -75,7 +89,7 @@ def _table(*rows: tuple[str, ...]) -> list[str]:
     return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled]
 
 
-def paired_plot(scores: pd.DataFrame, n_classes: int) -> bytes:
+def _paired_plot(scores: pd.DataFrame, n_classes: int) -> bytes:
     """Return a PNG with a panel per mode, in which a line joins each person's decoders."""
     modes = scores.groupby("mode", sort=False)
     width = min(max(7, 2 + 0.3 * scores.subject.nunique()), 40)

@@ -41,7 +41,7 @@ def train(data: str | Path, settings: Settings) -> Model:
             "credit": loaded.credit,
             "program": f"bci-online {__version__}",
         }
-        caps = _typical_caps(channels) if isinstance(decoder, SPMDM) else [np.arange(len(channels))]
+        caps = typical_caps(channels) if isinstance(decoder, SPMDM) else [np.arange(len(channels))]
         with progress_bar() as bar:
             task = bar.add_task(f"Training {name}", total=1)
             if isinstance(decoder, SPDManiNet) and decoder.net:
@@ -54,7 +54,7 @@ def train(data: str | Path, settings: Settings) -> Model:
     return Model(name, loaded.classes, channels, features, origin, source, channels)
 
 
-def _typical_caps(channels: Sequence[str]) -> list[np.ndarray]:
+def typical_caps(channels: Sequence[str]) -> list[np.ndarray]:
     """Return the rows of ever larger caps that grow outwards from the hand areas."""
 
     def rank(row: int) -> tuple[int, bool]:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import joblib
@@ -26,6 +26,7 @@ from bci_online.offline.settings import Offline
 from bci_online.session.settings import Settings
 
 _CONNECT_S = 10
+_LIBRARIES = ("moabb", "numpy", "scikit-learn", "scipy", "torch")
 
 
 def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
@@ -115,7 +116,7 @@ def _fingerprint(data: Data, offline: Offline) -> str:
 
 
 def _versions() -> dict[str, str]:
-    return {name: version(name) for name in ("moabb", "numpy", "scikit-learn", "scipy")}
+    return {name: found.version for name in _LIBRARIES for found in distributions(name=name)}
 
 
 @contextmanager

@@ -1,0 +1,114 @@
+"""One prediction and one calibration, ours beside pyRiemann's, on one thread each.
+
+python benchmarks/prediction.py
+"""
+
+import time
+from functools import partial
+
+import numpy as np
+from pyriemann.estimation import Covariances
+from pyriemann.geometry.distance import distance_riemann
+from pyriemann.preprocessing import Whitening
+from threadpoolctl import threadpool_limits
+
+from bci_online.calibration.calibrate import calibrate
+from bci_online.decoders.estimators import DECODERS
+from bci_online.decoders.model import Model
+from bci_online.decoders.people import People, Person
+from bci_online.decoders.recipe import Mirror
+from bci_online.decoders.source import Source
+from bci_online.eeg.epoch import Epoch
+from bci_online.eeg.features import RIDGE, Features, covariance
+
+RATE = 160.0  # no sample is skipped at this rate, so both sides do the same sums
+CLASSES = ("left", "right")
+random = np.random.default_rng(0)
+
+
+def signals(*shape):
+    """Return 2 s of spatially mixed noise, with the shape (..., n_channels, n_times)."""
+    mixing = np.eye(shape[-1]) + random.normal(size=shape[-1:] * 2) / shape[-1]
+    return 10 * mixing @ random.normal(size=(*shape, round(2 * RATE)))
+
+
+def milliseconds(*jobs, seconds=2.0):
+    """Return each job's median time. They take turns, so that other load falls on all alike."""
+    rounds, deadline = [], time.perf_counter() + seconds
+    while len(rounds) < 5 or time.perf_counter() < deadline:
+        stamps = [time.perf_counter()]
+        for job in jobs:
+            job()
+            stamps.append(time.perf_counter())
+        rounds.append(np.diff(stamps))
+    return 1000 * np.median(rounds, axis=0)
+
+
+def model_and_slice(decoder, source):
+    names = tuple(f"E{k}" for k in range(source.people.means.shape[-1]))
+    epochs = [Epoch(data, RATE, names) for data in signals(13, 2, len(names))]
+    return Model(decoder, CLASSES, names, Features(), {}, source, names), epochs[:12], epochs[12]
+
+
+def peer_covariances(signals):
+    matrices = Covariances("scm", assume_centered=True).transform(signals)
+    powers = np.trace(matrices, axis1=1, axis2=2)[:, None, None] / matrices.shape[-1]
+    return matrices + RIDGE * powers * np.eye(matrices.shape[-1])
+
+
+def against_pyriemann(n_channels, n_people):
+    means = covariance(signals(n_people, 3, n_channels))
+    people = People(means[:, 0], means[:, 1:], np.full((n_people, 2), 20))
+    plain, trials, epoch = model_and_slice("sp-mdm", Source(people))
+    mirror = Mirror(tuple(reversed(range(n_channels))), (1, 0))
+    default, *_ = model_and_slice("sp-mdm", Source(people, mirror, 8))
+    published, ours = (calibrate(one, one.channels, trials).model for one in (plain, default))
+    prototypes = people.recentered()
+
+    def peer_calibration():
+        return Whitening("riemann").fit(peer_covariances(np.array([t.data[0] for t in trials])))
+
+    whitening = peer_calibration()
+
+    def peer():
+        (matrix,) = whitening.transform(peer_covariances(epoch.data[:1]))
+        return np.mean([[distance_riemann(matrix, one) for one in own] for own in prototypes], 0)
+
+    error = np.abs(published.classifier.logits(published.matrices(epoch)[0]) + peer()).max()
+    theirs, *own = milliseconds(peer, *(partial(m.predict, epoch) for m in (published, ours)))
+    calibrations = milliseconds(
+        peer_calibration,
+        partial(calibrate, default, default.channels, trials),
+        partial(calibrate, default, default.channels, trials, CLASSES * 6),
+    )
+    print(
+        f"{n_channels:>3} x {n_people:<3} {theirs:9.2f}",
+        *(f"{ms:8.2f} ({theirs / ms:4.1f}x)" for ms in own),
+        f"{error:8.0e} |",
+        *(f"{ms:9.0f}" for ms in calibrations),
+    )
+
+
+def every_decoder(n_channels):
+    persons = [Person(covariance(signals(8, n_channels)), np.arange(8) % 2, 2) for _ in range(2)]
+    times = []
+    for name, kind in DECODERS.items():
+        source = kind(components=8).train(persons * 8 if name == "sp-mdm" else persons, [True], [])
+        model, trials, epoch = model_and_slice(name, source)
+        ready = calibrate(model, model.channels, trials).model
+        times += [*milliseconds(partial(ready.predict, epoch), seconds=0.3)]
+    print(f"{n_channels:>8}", *(f"{ms:16.2f}" for ms in times))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        print("Median ms. Ours include the artifact potato, which the peer lacks.")
+        print("'published' does the peer's sums; 'default' has the spatial filter.\n")
+        print("channels   one SP-MDM prediction                       distance | calibration")
+        print("x people       peer        published          default    error |", end="")
+        print("      peer unlabeled   labeled")
+        for size in ((8, 16), (21, 16), (21, 109), (64, 16), (64, 109)):
+            against_pyriemann(*size)
+        print("\nchannels", *(f"{name:>16}" for name in DECODERS))
+        for n_channels in (8, 64, 256):
+            every_decoder(n_channels)

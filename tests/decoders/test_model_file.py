@@ -1,0 +1,163 @@
+import io
+import json
+import struct
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from bci_online.calibration.calibrate import calibrate
+from bci_online.decoders.model import blank_model
+from bci_online.decoders.model_file import (
+    MAX_BYTES,
+    STARTERS,
+    is_model_file,
+    load_model,
+    model_bytes,
+    model_path,
+    save_model,
+)
+from bci_online.errors import UserError
+
+
+@pytest.fixture(scope="module")
+def content(world, models):
+    return model_bytes(calibrate(models["mdm"], world.channels, *world.epochs(9, n=8)).model)
+
+
+def members(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(files, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile("model", "w", compression) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return Path("model")
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def refusal(path):
+    with pytest.raises(UserError, match="bci-online train") as error:
+        load_model(path)
+    return str(error.value)
+
+
+def test_sources_and_calibrations_come_back_bit_for_bit(world, models, name):
+    source, (epochs, labels) = models[name], world.epochs(9)
+    blank = blank_model(source.classes, source.channels)
+    for model in (
+        source,
+        calibrate(source, source.channels[: 4 if name == "sp-mdm" else 6], epochs[:12]).model,
+        calibrate(source, source.channels, epochs[:12], labels[:12]).model,
+        calibrate(blank, source.channels, epochs[:12], labels[:12]).model,
+    ):
+        save_model(model, "exactly.this")
+        loaded = load_model("exactly.this")
+        assert model_bytes(loaded) == model_bytes(model)
+        assert loaded.describe() == model.describe()
+        for epoch in epochs[12:20]:
+            assert_array_equal(*(one.predict(epoch).probabilities for one in (loaded, model)))
+
+
+@pytest.mark.parametrize("starter", STARTERS)
+def test_the_starters_are_small_and_credited(starter):
+    model = load_model(starter)
+    assert model_path(starter).stat().st_size < 1_000_000
+    assert is_model_file(model_path(starter))
+    assert "Schalk" in dict(model.describe())["Credit"]
+    assert model.trained_on(model.origin["files"][0])
+    assert not model.trained_on("0" * 64)
+
+
+@pytest.mark.parametrize(
+    ("member", "change", "cause"),
+    [
+        ("means", lambda a: a * np.nan, "not finite"),
+        ("class_means", lambda a: -a, "positive definite"),
+        ("class_means", lambda a: a[:, :, 1:], "wrong shape"),
+        ("aligned_means", np.triu, "positive definite"),
+        ("aligned_projection", np.zeros_like, "positive definite"),
+        ("aligned_shrinkage", lambda a: a - np.eye(6), "negative"),
+        ("aligned_slopes", lambda a: -a, "slope"),
+        ("slice", lambda a: a * 1e200, "huge"),
+        ("slice_labels", lambda a: a + 1, "not a class"),
+        ("counts", lambda a: a.astype(object), "float64"),
+    ],
+)
+def test_bad_arrays_are_refused(content, member, change, cause):
+    files = members(content)
+    files[f"{member}.npy"] = npy(change(np.load(io.BytesIO(files[f"{member}.npy"]))))
+    assert cause in refusal(zipped(files))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2}, "update bci-online"),
+        ({"classes": ["left", "left"]}, "twice"),
+        ({"source_channels": [f"E{k}" for k in range(2000)]}, "1024"),
+        ({"channels": ["C3", "Oz"]}, "Oz"),
+        ({"features": {"window": [0, 1e9]}}, "window"),
+        ({"mirror": {"channels": [0, 1], "classes": [1, 0]}}, "mirror"),
+        ({"origin": {"files": 3}}, "origin.files"),
+    ],
+)
+def test_bad_headers_are_refused(content, change, cause):
+    files = members(content)
+    files["model.json"] = json.dumps(json.loads(files["model.json"]) | change)
+    assert cause in refusal(zipped(files))
+
+
+def test_a_pickle_is_never_run(content):
+    class Payload:
+        def __reduce__(self):
+            return Path.touch, (Path("ran"),)
+
+    refusal(zipped(members(content) | {"means.npy": npy(np.array([Payload()]))}))
+    assert not Path("ran").exists()
+
+
+def test_sizes_are_not_believed(content):
+    files = members(content)
+    assert "compressed" in refusal(zipped(files | {"x": bytes(10**7)}, zipfile.ZIP_DEFLATED))
+    huge = files["counts.npy"].replace(b"(4, 2), }" + b" " * 12, b"(4000000000000, 2), }")
+    assert "shape" in refusal(zipped(files | {"counts.npy": huge}))
+
+    lying = bytearray(content)
+    struct.pack_into("<II", lying, content.index(b"PK\x01\x02") + 20, 2**31, 2**31)
+    Path("model").write_bytes(lying)
+    assert "claims more" in refusal("model")
+    with Path("model").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    assert "larger than" in refusal("model")
+
+
+def test_damage_anywhere_gives_a_message_or_the_same_model(content):
+    random, directory = np.random.default_rng(0), content.index(b"PK\x01\x02")
+    for position in [*random.integers(0, len(content), 40), *range(directory, len(content), 7)]:
+        flipped = bytearray(content)
+        flipped[position] ^= 1 << random.integers(8)
+        for damaged in (flipped, content[:position]):
+            Path("model").write_bytes(damaged)
+            try:
+                loaded = load_model("model")
+            except UserError:
+                continue
+            assert model_bytes(loaded) == content
+
+
+def test_other_files_are_not_models():
+    np.savez("arrays.npz", x=np.eye(2))
+    Path("notes.txt").write_text("left, right", encoding="utf-8")
+    for path in ("arrays.npz", "notes.txt", "absent", "."):
+        assert not is_model_file(path)
+        assert path in refusal(path)
