@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from bci_online import __version__
-from bci_online.cli import offline, sessions, tools
+from bci_online.cli import offline, reports, sessions, tools
 from bci_online.errors import UserError
 
 
@@ -40,7 +40,7 @@ def main(context: click.Context) -> None:
         sessions.open_window()
 
 
-for _module in (sessions, tools, offline):
+for _module in (sessions, tools, offline, reports):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

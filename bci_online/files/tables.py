@@ -8,10 +8,11 @@ from typing import Any
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> bytes:
     """Return a table as UTF-8. Text that would be taken for a formula gets a leading ``'``."""
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    cells = ([_inert(cell) for cell in row] for row in (header, *rows))
+    csv.writer(text, delimiter=delimiter).writerows(cells)
     return text.getvalue().encode()
 
 

@@ -1,0 +1,143 @@
+"""Adding sessions to a BIDS data set, where nothing that is already there is replaced."""
+
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+import mne
+import mne_bids
+
+from bci_online import __version__
+from bci_online.errors import UserError
+from bci_online.host.replay import ReplayPlan
+from bci_online.report.bids_run import write_run
+from bci_online.report.methods import methods
+from bci_online.report.runs import read_runs
+from bci_online.report.sessions import Session
+from bci_online.report.study import Study
+
+TASK = "motorimagery"
+_OWN_KEY = "BciOnline"  # in each run's sidecar
+_NUMBERED = re.compile(r"ses-([0-9]+)")
+
+
+class DataSet:
+    """A BIDS folder, with the people and the recordings that it already holds."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        described = (root / "dataset_description.json").exists()
+        if not described and (root.is_file() or any(root.glob("[!.]*"))):
+            raise UserError(f"{root} is neither empty nor a BIDS data set. Give another --bids.")
+        # By lower-case label, since some file systems can't tell P01 from p01.
+        self._people = {path.name[4:].lower(): path.name[4:] for path in root.glob("sub-*")}
+        self._recordings: dict[str, Path] = {}
+        for sidecar in root.glob("sub-*/ses-*/eeg/*_eeg.json"):
+            try:
+                about = json.loads(sidecar.read_text(encoding="utf-8-sig")).get(_OWN_KEY)
+            except ValueError:
+                raise UserError(f"{sidecar} is damaged. Mend it, or give another --bids.") from None
+            if about:
+                self._people[sidecar.parents[2].name[4:].lower()] = about["Participant"]
+                self._recordings |= dict.fromkeys(about["Fingerprints"], sidecar.parents[1])
+
+    def holder(self, fingerprints: set[str]) -> Path | None:
+        """Return the session's folder that has any of these recordings."""
+        return next(filter(None, map(self._recordings.get, sorted(fingerprints))), None)
+
+    def add(self, session: Session, plan: ReplayPlan, fingerprints: set[str]) -> tuple[Path, int]:
+        """Write a session. Return its folder, and the number of markers that were withheld."""
+        subject = self._subject(session.participant)
+        if not (self.root / "dataset_description.json").exists():
+            self.root.mkdir(parents=True, exist_ok=True)
+            program = [{"Name": "bci-online", "Version": __version__}]
+            mne_bids.make_dataset_description(
+                path=self.root, name="Motor imagery", generated_by=program
+            )
+        folder = self._claim(self.root / f"sub-{subject}", session.folder.resolve().name)
+        about = {
+            "TaskDescription": methods(session),
+            _OWN_KEY: {
+                "Participant": session.participant,
+                "Simulated": session.protocol.simulated,
+                "ModelTrainedOnThisData": session.protocol.trained_on,
+                "ModelSHA256": session.summary["model_hash"],
+                "Fingerprints": sorted(fingerprints),
+            },
+        }
+        n_withheld = n_runs = 0
+        try:
+            with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as scratch:
+                for n_runs, run in enumerate(read_runs(session, plan, Path(scratch)), 1):
+                    path = mne_bids.BIDSPath(
+                        subject,
+                        folder.name[4:],
+                        TASK,
+                        run=f"{n_runs:02}",
+                        datatype="eeg",
+                        root=self.root,
+                    )
+                    write_run(run, session, path, about)
+                    n_withheld += run.n_withheld
+            if not n_runs:
+                raise UserError("Its recording has no samples.")
+        except BaseException:
+            shutil.rmtree(folder)
+            if not any(folder.parent.iterdir()):
+                folder.parent.rmdir()
+            raise
+        return folder, n_withheld
+
+    def _subject(self, participant: str) -> str:
+        """Keep ASCII letters and digits, and add a hash where that would confuse two people."""
+        plain = re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", participant))
+        hashed = f"{plain}x{hashlib.sha256(participant.encode()).hexdigest()[:6]}"
+        taken = self._people.get(plain.lower(), participant) != participant
+        label = hashed if not plain or taken or hashed.lower() in self._people else plain
+        self._people[label.lower()] = participant
+        return label
+
+    @staticmethod
+    def _claim(person: Path, name: str) -> Path:
+        """Make the session's folder, under its own number or else the first free one after it."""
+        numbered = _NUMBERED.fullmatch(name)
+        folders = (person / f"ses-{n:03}" for n in count(int(numbered[1]) if numbered else 1))
+        folder = next(one for one in folders if not one.exists())
+        folder.mkdir(parents=True)
+        return folder
+
+
+def export_study(study: Study, root: Path, say: Callable[[str], None]) -> None:
+    """Export each recording once, and say what became of every session."""
+    data_set = DataSet(root)
+    real = any(not session.protocol.simulated for session in study.sessions)
+    repeats = study.repeats(lambda _: None)
+    failed = dict(study.unreadable)
+    # Numbered sessions go first, so that they keep their numbers.
+    for session in sorted(study.sessions, key=lambda one: not _NUMBERED.fullmatch(one.folder.name)):
+        name, fingerprints = study.name(session.folder), study.fingerprints[session]
+        if session in repeats:
+            say(f"{name} is left out: it has the EEG of {study.name(repeats[session].folder)}.")
+        elif real and session.protocol.simulated:
+            say(f"{name} is left out: it is simulated. Export it alone if you want it.")
+        elif holder := data_set.holder(fingerprints):
+            say(f"{name} is already in {holder}. Delete that folder to export it again.")
+        else:
+            try:
+                with mne.use_log_level("error"):
+                    folder, n_withheld = data_set.add(session, session.plan(), fingerprints)
+            except UserError as error:
+                failed[session.folder] = str(error)
+            else:
+                withheld = f" Markers of free text were left out: {n_withheld}." * bool(n_withheld)
+                say(f"{name} is saved as {folder}.{withheld}")
+    if failed:
+        raise UserError(
+            "\n".join(f"{study.name(k)} is not exported. {v}" for k, v in failed.items())
+        )

@@ -1,0 +1,186 @@
+"""A session's folder, read back: its results, and the way to its recordings."""
+
+import csv
+import json
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
+from bci_online.eeg.features import Features
+from bci_online.errors import UserError
+from bci_online.files import folder as files
+from bci_online.files.recording import open_recording
+from bci_online.files.xdf_session import SessionRecording
+from bci_online.host.replay import ReplayPlan
+from bci_online.report.protocol import Protocol, protocol_of
+from bci_online.session.events import Trial
+from bci_online.session.scores import Score, score
+from bci_online.session.settings import Settings
+
+ANONYMOUS = Settings().participant
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """What a live session or a replay left. ``rebuilt`` results come from replaying a crash."""
+
+    folder: Path
+    summary: dict[str, Any]
+    settings: Settings
+    features: Features
+    protocol: Protocol
+    trials: list[Trial]
+    selections: list[tuple[float, str]]
+    rebuilt: bool = False
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes, in the order of the probabilities."""
+        return self.protocol.classes
+
+    @property
+    def live(self) -> bool:
+        """Whether it was recorded, and not replayed."""
+        return self.summary["kind"] == "live"
+
+    @property
+    def participant(self) -> str:
+        """The ID that was given or, without one, that of the ``sub-ID`` folder around it."""
+        folder = self.folder.resolve()
+        named = [one.name[4:] for one in (folder, folder.parent) if one.name.startswith("sub-")]
+        given = self.settings.participant
+        return named[0] if named and given == ANONYMOUS else given
+
+    @cached_property
+    def score(self) -> Score:
+        """The test trials' tally."""
+        return score(self.trials, self.classes)
+
+    @property
+    def inputs(self) -> list[tuple[str, str]]:
+        """The name and the SHA-256 of each file that was replayed."""
+        return [(file_name(one["path"]), one["sha256"]) for one in self.summary.get("inputs", ())]
+
+    def plan(self, **changes: Any) -> ReplayPlan:
+        """Return the replay that repeats this session, or say why there can be none."""
+        paths = [self.folder / files.RECORDING]
+        if not self.live:
+            paths = [self._find(one["path"], one["sha256"]) for one in self.summary["inputs"]]
+        elif not paths[0].exists():
+            raise UserError(f"Its {files.RECORDING} is no longer in the session's folder.")
+        first = open_recording(paths[0])
+        given = self.settings.model_dump()
+        if self.summary["model_hash"]:
+            given["model"] = str(self.folder / files.SOURCE_MODEL)
+        if isinstance(first, SessionRecording):  # repeating a setting would override the operator
+            recorded = first.settings.model_dump()
+            if first.model_sha256 == self.summary["model_hash"]:
+                del given["model"]
+            given = {name: value for name, value in given.items() if value != recorded[name]}
+        return ReplayPlan(paths, given | changes)
+
+    def _find(self, recorded: str, sha256: str) -> Path:
+        """Look where the file was, and where it is if it moved together with this folder."""
+        name, beside = file_name(recorded), self.folder.resolve().parent
+        places = (Path(recorded), beside / PureWindowsPath(recorded).parent.name / name)
+        found = [path for path in (*places, beside / name, self.folder / name) if path.exists()]
+        for path in found:
+            if open_recording(path).sha256 == sha256:
+                return path
+        if found:
+            raise UserError(f"{name} has changed since it was replayed. Replay it again.")
+        raise UserError(f"{name} has moved. Put it back, or into the replay's folder.")
+
+
+def file_name(path: str) -> str:
+    """Return the last part of a path that any system wrote."""
+    return PureWindowsPath(path).name
+
+
+def is_session(folder: Path) -> bool:
+    """Whether a session was recorded or replayed into this folder."""
+    results = all((folder / name).is_file() for name in (files.SUMMARY, files.PREDICTIONS))
+    return results or (folder / files.RECORDING).is_file()
+
+
+def read_session(folder: Path) -> Session:
+    """Read a session. One that did not end in order is replayed, and its folder left as it is."""
+    recorded = (folder / files.RECORDING).is_file()
+    try:
+        session = _read(folder)
+    except UserError:
+        if not recorded:
+            raise
+        return _rebuild(folder)
+    return (
+        _rebuild(folder)
+        if recorded and session.live and not session.summary["complete"]
+        else session
+    )
+
+
+def _rebuild(folder: Path) -> Session:
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = ReplayPlan([folder / files.RECORDING], {"out": scratch})
+        if not plan.own:
+            raise UserError(
+                f"{folder} holds another program's recording, and no results. "
+                "Run `bci-online replay` on it, and give the folder that this makes."
+            )
+        plan.run(lambda _: None, lambda: False)
+        session = _read(Path(scratch), models=folder)
+    summary = session.summary | {"kind": "live", "started": plan.own.started, "inputs": []}
+    return replace(session, folder=folder, summary=summary, rebuilt=True)
+
+
+def _read(folder: Path, models: Path | None = None) -> Session:
+    try:
+        summary = json.loads((folder / files.SUMMARY).read_text(encoding="utf-8-sig"))
+        settings = Settings.model_validate(summary["settings"])
+        classes = summary["classes"]
+        earlier = None
+        if summary["reused_calibration"]:
+            reused = sorted((models or folder).glob(f"reused-*{MODEL_SUFFIX}"))
+            earlier = load_model(reused[-1] if reused else folder / files.SOURCE_MODEL)
+        # The tables put a ' before text that a spreadsheet would run.
+        spelled = {f"'{name}": name for name in classes} | {name: name for name in classes}
+        selections = []
+        if settings.self_paced:
+            selections = _rows(
+                folder / files.SELECTIONS, lambda at, name: (float(at), spelled[name])
+            )
+
+        def trial(*row: str) -> Trial:
+            run, number, onset, phase, label, prediction, status, *chances = row
+            return Trial(
+                *(int(run), int(number), float(onset)),
+                phase="test" if phase == "test" else "calibration",
+                label=spelled[label],
+                status=status,
+                cue_time=float(onset),
+                prediction=spelled[prediction] if prediction else None,
+                probabilities=tuple(map(float, filter(None, chances[: len(classes)]))),
+            )
+
+        return Session(
+            folder,
+            summary,
+            settings,
+            Features.model_validate(summary["model"]["features"]),
+            protocol_of(summary, settings, file_name(settings.model), earlier),
+            _rows(folder / files.PREDICTIONS, trial),
+            selections,
+        )
+    except (OSError, ValueError, LookupError, TypeError, csv.Error):
+        raise UserError(
+            f"The results in {folder} are damaged or incomplete. Replay the recording again."
+        ) from None
+
+
+def _rows(path: Path, parse: Callable[..., Any]) -> list[Any]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [parse(*row) for row in list(csv.reader(file))[1:] if row]
