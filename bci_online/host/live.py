@@ -213,8 +213,7 @@ class LiveSession(ShownSession):
 
     def _shown(self, event: Event) -> None:
         self._show_event(event, follow_cues=self.settings.markers is not None)
-        if not isinstance(event, Feedback) or (event.selection and self.settings.self_paced):
-            self._say(event)
+        self._say(event)
 
     def _show_step(self, step: Step) -> None:
         before = self.scene

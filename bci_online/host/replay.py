@@ -88,8 +88,7 @@ class ReplayPlan:
         engine: Engine | None = None,
     ) -> Results:
         """Replay at full speed into a new folder."""
-        if problems := self.problems():
-            raise UserError("\n".join(problems))
+        self.check()
         engine = engine or self.engine()
         results = Results(
             claim_folder(self.settings, "replay" if self.own else "ses"),
@@ -128,6 +127,11 @@ class ReplayPlan:
 
     def _reused(self, name: str) -> Model:
         return load_model(self.recordings[0].path.with_name(Path(name).name))
+
+    def check(self) -> None:
+        """Raise a UserError if there are `problems`."""
+        if problems := self.problems():
+            raise UserError("\n".join(problems))
 
     def problems(self) -> list[str]:
         """Return what would keep the session from giving a result, with the remedies."""

@@ -6,7 +6,7 @@ import math
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from bci_online.host.outbox import Outbox
 from bci_online.host.signals import on_stop_signals
 from bci_online.host.windows import Restarted
 from bci_online.lsl.discovery import described
-from bci_online.session.events import Notice
+from bci_online.session.events import Feedback, Notice
 from bci_online.session.messages import Connect, Finish, Leave, Quit, Replay, Streams, View
 from bci_online.session.settings import Settings
 
@@ -52,9 +52,19 @@ def serve(
 
 
 class Host:
-    """Everything here runs in one thread. Other threads only `post`."""
+    """Everything here runs in one thread. Other threads only `post`.
 
-    def __init__(self, connection: Any, settings: Settings, unattended: bool) -> None:
+    ``watch`` is given every event, in place of the terminal. It must not block.
+    """
+
+    def __init__(
+        self,
+        connection: Any,
+        settings: Settings,
+        unattended: bool,
+        watch: Callable[[Any], None] | None = None,
+    ) -> None:
+        self._say = watch or self._say_in_terminal
         self._connection = connection
         self._unattended = unattended
         self._inbox: queue.SimpleQueue[tuple[Any, float]] = queue.SimpleQueue()
@@ -71,7 +81,8 @@ class Host:
 
     def post(self, message: Any) -> None:
         """Put a message into the inbox, from any thread or a signal handler."""
-        self._cancelled |= isinstance(message, Quit | Leave | Finish)
+        if isinstance(message, Quit | Leave | Finish):
+            self._cancelled = True
         self._inbox.put((message, local_clock()))
 
     def run(self, first: Connect | Replay | None) -> "Results | None":
@@ -175,7 +186,7 @@ class Host:
                 "`bci-online run --headless`."
             )
         if isinstance(self._session, LiveSession) and not self._finished:
-            self._terminal.put(Notice("The window is gone. Going on in the terminal."))
+            self._say(Notice("The window is gone. Going on in the terminal."))
             self._session.go_on_without_window()
         else:
             self._quitting = True
@@ -209,7 +220,7 @@ class Host:
         from bci_online.host.replay import ReplayPlan
 
         threadpool_limits(1)  # the matrices are small: more threads would only spin
-        send, say = self._windows.put if self._windows else None, self._terminal.put
+        send, say = self._windows.put if self._windows else None, self._say
         if isinstance(request, Replay):
             if self._replay and self._replay.files == request.files:
                 changes = self._replay.changes | {"out": None} | request.changes
@@ -241,7 +252,12 @@ class Host:
             self._finished = session.changed = True
             session.finish()
             self._results = session.results
-            self._terminal.put(session.results)
+            self._say(session.results)
+
+    def _say_in_terminal(self, event: Any) -> None:
+        self_paced = self._idle_view.settings.self_paced
+        if not isinstance(event, Feedback) or (event.selection and self_paced):
+            self._terminal.put(event)
 
     def _send_view(self, now: float) -> None:
         self._viewed_at = now

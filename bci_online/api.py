@@ -1,0 +1,80 @@
+"""Sessions from Python. Keyword arguments are the settings of a study file."""
+
+import atexit
+import contextlib
+import queue
+import threading
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+from bci_online.errors import UserError
+from bci_online.files.study import checked, given_settings
+from bci_online.host.replay import ReplayPlan
+from bci_online.host.serve import Host
+from bci_online.session.events import Calibrated, Cued, Event, Feedback, Notice, Trial
+from bci_online.session.messages import Connect, Quit
+from bci_online.session.scores import Score, score
+from bci_online.session.settings import Settings
+
+__all__ = [
+    "Calibrated",
+    "Cued",
+    "Feedback",
+    "Notice",
+    "Score",
+    "Trial",
+    "UserError",
+    "decode_stream",
+    "replay",
+    "score",
+]
+
+
+def decode_stream(config: Path | None = None, **settings: Any) -> Generator[Event, None, None]:
+    """Run and record a live session as ``run --headless`` does, and yield its events.
+
+    The session has threads of its own, so a slow loop over the events loses nothing. Leaving the
+    loop ends the session in good order. Without ``markers``, your program must show the built-in
+    cues: it gets each as a `Cued`.
+    """
+    session = checked(Settings, given_settings(config, settings))
+    events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    host = Host(None, session, unattended=True, watch=events.put)
+    failures: list[Exception] = []
+
+    def run() -> None:
+        try:
+            host.run(Connect(session))
+        except Exception as error:
+            failures.append(error)
+
+    def stop() -> None:
+        host.post(Quit())
+        thread.join()
+
+    # A script that ends with this generator still open must neither hang nor lose the session.
+    thread = threading.Thread(target=run, name="session", daemon=True)
+    thread.start()
+    atexit.register(stop)
+    try:
+        while thread.is_alive() or not events.empty():
+            with contextlib.suppress(queue.Empty):
+                # The time-out lets Ctrl-C through on Windows.
+                if isinstance(event := events.get(timeout=0.2), Event):
+                    yield event
+    finally:
+        atexit.unregister(stop)
+        stop()
+    if failures:
+        raise failures[0]
+
+
+def replay(*files: Path | str, config: Path | None = None, **settings: Any) -> list[Trial]:
+    """Decode recordings as the consecutive runs of one session. Nothing is written."""
+    plan = ReplayPlan(files, given_settings(config, settings))
+    plan.check()
+    engine = plan.engine()
+    for _ in plan.events(engine):
+        pass
+    return engine.trials

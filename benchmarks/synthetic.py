@@ -1,0 +1,53 @@
+"""Recordings of any size for the benchmarks, and a way to time a command."""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from bci_online.eeg.header import StreamHeader
+from bci_online.files import xdf_writer as xdf
+from bci_online.lsl.amplifier import AmplifierModel
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+PROGRAM = [sys.executable, "-m", "bci_online"]
+TRIAL_S = 8
+
+
+def write_recording(path, seconds, n_channels, rate, seed=0):
+    """Write an XDF file as LabRecorder would, in half-second chunks, with a cue every 8 s.
+
+    After 48 trials the signal repeats, since making it takes longer than decoding it.
+    """
+    amplifier = AmplifierModel(rate, n_channels, (), start=0.0, seed=seed)
+    labels = np.random.default_rng(seed).permutation(["left", "right"] * 24).tolist()
+    trials = []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        header = StreamHeader.from_xml(amplifier.info("amplifier").as_xml())
+        file.write(xdf.file_header() + xdf.stream_header(1, header.xml.replace("-simulated", "")))
+        file.write(xdf.stream_header(2, xdf.text_stream_xml("cues", "Markers")))
+        for number in range(round(seconds / TRIAL_S)):
+            label, start = labels[number % len(labels)], 1000.0 + number * TRIAL_S
+            if number < len(labels):
+                rest = amplifier.read(2 * rate).values
+                amplifier.cue(label)
+                trials.append(np.vstack((rest, amplifier.read((TRIAL_S - 2) * rate).values)))
+            values = trials[number % len(labels)]
+            stamps = start + np.arange(len(values)) / rate
+            file.write(xdf.text_sample(2, start + 2, label) + xdf.clock_offset(1, start, 0.0))
+            for part in np.array_split(np.arange(len(values)), 2 * TRIAL_S):
+                file.write(xdf.numeric_samples(1, "float32", stamps[part], values[part]))
+    return path
+
+
+def timed(*args, cwd=None):
+    """Run a command, and return its seconds and its peak memory in MB (Linux)."""
+    start = time.perf_counter()
+    process = subprocess.Popen([*PROGRAM, *map(str, args)], stdout=subprocess.DEVNULL, cwd=cwd)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"bci-online {args[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
