@@ -14,6 +14,9 @@ from pathlib import Path
 
 from synthetic import ONE_THREAD, timed, write_recording
 
+from bci_online.lsl.confine import confine_to_this_machine
+
+confine_to_this_machine()
 os.environ.update(ONE_THREAD)
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)

@@ -44,16 +44,21 @@ def read_study(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise UserError(f"{path} is over 1 MB, so it is not a study file. See configs/.")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+        table = tomllib.loads(text)
     except OSError as error:
         raise UserError(f"{path} can't be read: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it again with UTF-8 encoding.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = f" in {text.split(chr(10))[int(place[1]) - 1][:80]!r}" if place else ""
         raise UserError(
-            f"{path} is not valid TOML: {error}. Put text in straight quotes, write decimals "
+            f"{path} is not valid TOML: {error}{line}. Put text in straight quotes, write decimals "
             "with a point, and write Windows paths with / or in single quotes."
         ) from None
+    if not text.strip():
+        raise UserError(f"{path} is empty. Save it again, or leave it out.")
     model = checked(Settings, table, path).model
     if "model" in table and (path.parent / model).is_file():
         table["model"] = str(path.parent / model)

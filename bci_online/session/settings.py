@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from bci_online.eeg.markers import parse_events
 
@@ -15,6 +15,8 @@ def _names(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Probability = Annotated[float, Field(gt=0, le=1)]
 
@@ -30,11 +32,21 @@ class Table(BaseModel):
 class Timing(Table):
     """The built-in Graz protocol, in seconds."""
 
-    baseline: Seconds = 20.0
-    cross: Seconds = 3.0
-    beep: Seconds = 1.0  # before the cue; 0 for none
-    cue: Seconds = 1.25
-    feedback: Seconds = 2.75  # from the end of the scored epoch
+    baseline: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Seconds = 20.0
+    cross: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Seconds = 3.0
+    beep: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Seconds = 1.0  # before the cue; 0 for none
+    cue: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Seconds = 1.25
+    feedback: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Seconds = 2.75  # from the end of the scored epoch
     rest: tuple[Seconds, Seconds] = (1.5, 3.5)
     trials_per_class: int = Field(default=20, ge=1, le=10_000)
     blocks: int = Field(default=1, ge=1, le=1000)
@@ -64,21 +76,21 @@ class Display(Table):
         default=None, ge=1
     )  # full screen there; None: the second, if there is one
     photodiode: bool = False
-    cue_position: Literal["central", "lateral"] = "central"
+    cue_position: Annotated[Literal["central", "lateral"], _ANY_CASE] = "central"
 
 
 class Settings(Table):
     """A session's settings. The manual's page on settings describes each."""
 
     model: str = "starter"
-    stream: str | None = None
-    markers: str | None = None
+    stream: Name | None = None
+    markers: Name | None = None
     events: dict[str, tuple[str, ...]] = {}
     classes: Names = ()  # only with model "none"; otherwise the model's
     labels: Names = ()
     channels: Names = ()
     drop: Names = ()
-    calibration: Literal["unlabeled", "labeled", "none"] = "unlabeled"
+    calibration: Annotated[Literal["unlabeled", "labeled", "none"], _ANY_CASE] = "unlabeled"
     calibration_trials: int = Field(default=12, ge=2, le=10_000)
     adaptive: bool = False
     self_paced: bool = False
@@ -102,6 +114,12 @@ class Settings(Table):
         if value is not None and not (value and value.isprintable()):
             raise ValueError("give a path; in a study file, write a Windows path in single quotes")
         return value
+
+    @field_validator("model")
+    @classmethod
+    def _model_name(cls, value: str) -> str:
+        name = value.strip().lower()
+        return name if name in ("none", "starter", "starter-spd-mani-net") else value
 
     @field_validator("participant")
     @classmethod

@@ -29,6 +29,11 @@ def test_a_file_saved_by_notepad_is_the_same():
     assert load(STUDY.replace("\n", "\r\n").encode("utf-8-sig")) == load(STUDY)
 
 
+def test_pasted_spaces_and_capitals_make_no_difference():
+    typed = load('model =\xa0"None"\ncalibration = "Labeled"')
+    assert (typed.model, typed.calibration) == ("none", "labeled")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -40,6 +45,9 @@ def test_a_file_saved_by_notepad_is_the_same():
         ("[timing]\ncross = 1,5", "line 2"),
         ('out = "C:\\temp\\new"', "single quotes"),
         (STUDY.encode("utf-16"), "UTF-8"),
+        ("```toml\n" + STUDY, "```toml"),
+        ("markers = ''", "markers can't be"),
+        ("", "is empty"),
     ],
 )
 def test_mistakes_are_named(content, message):
