@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from bci_online.eeg.markers import parse_events
 
@@ -32,21 +40,11 @@ class Table(BaseModel):
 class Timing(Table):
     """The built-in Graz protocol, in seconds."""
 
-    baseline: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Seconds = 20.0
-    cross: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Seconds = 3.0
-    beep: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Seconds = 1.0  # before the cue; 0 for none
-    cue: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Seconds = 1.25
-    feedback: Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Seconds = 2.75  # from the end of the scored epoch
+    baseline: Seconds = 20.0
+    cross: Seconds = 3.0
+    beep: Seconds = 1.0  # before the cue; 0 for none
+    cue: Seconds = 1.25
+    feedback: Seconds = 2.75  # from the end of the scored epoch
     rest: tuple[Seconds, Seconds] = (1.5, 3.5)
     trials_per_class: int = Field(default=20, ge=1, le=10_000)
     blocks: int = Field(default=1, ge=1, le=1000)
