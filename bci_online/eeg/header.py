@@ -10,6 +10,7 @@ from bci_online.errors import UserError
 MAX_CHANNELS = 1024
 MAX_RATE = 50_000.0
 SIMULATED_SOURCE = "bci-online-simulated"
+_MARKER_TYPES = ("mark", "event", "trig", "stim", "annot")
 _MICROVOLTS = {
     **dict.fromkeys(("v", "volt", "0"), 1e6),
     **dict.fromkeys(("mv", "millivolt", "-3"), 1e3),
@@ -77,7 +78,8 @@ class StreamHeader:
     @property
     def is_signal(self) -> bool:
         """Whether it holds numbers at a regular rate, and so could be EEG."""
-        return self.sample_format != "string" and self.rate > 0 and "mark" not in self.kind.lower()
+        events = any(word in self.kind.lower() for word in _MARKER_TYPES)
+        return self.sample_format != "string" and self.rate > 0 and not events
 
     def __str__(self) -> str:
         rate = f"{self.rate:g} Hz" if self.rate else "irregular"

@@ -7,11 +7,14 @@ from itertools import count
 from pathlib import Path
 
 from bci_online.decoders.model_file import MODEL_SUFFIX
+from bci_online.eeg.header import StreamHeader
 from bci_online.errors import UserError
 from bci_online.files.tables import csv_bytes
+from bci_online.files.xdf_format import stamped_sample
 from bci_online.session.events import Trial
 from bci_online.session.settings import Settings
 
+_RECORDINGS = "recordings"
 RECORDING = "eeg.xdf"
 PREDICTIONS = "predictions.csv"
 SELECTIONS = "selections.csv"
@@ -23,7 +26,7 @@ CALIBRATED_MODEL = f"calibrated{MODEL_SUFFIX}"
 
 def claim_folder(settings: Settings, prefix: str = "ses") -> Path:
     """Make a folder for one session. Creating its log is what claims it, so no two can share."""
-    parent = Path("recordings", f"sub-{settings.participant}")
+    parent = Path(_RECORDINGS, f"sub-{settings.participant}")
     try:
         if settings.out is not None:
             folder = Path(settings.out).expanduser()
@@ -53,9 +56,12 @@ def _claim(folder: Path) -> bool:
     return True
 
 
-def minutes_of_space(folder: Path, bytes_per_second: float) -> float:
-    """Return how long a recording the disk has room for."""
-    return shutil.disk_usage(folder).free / bytes_per_second / 60
+def minutes_of_space(settings: Settings, header: StreamHeader) -> float:
+    """Return how long a recording of this stream the session's disk has room for."""
+    folder = Path(settings.out or _RECORDINGS).expanduser().absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    sample = stamped_sample(header.sample_format, len(header.channels))
+    return shutil.disk_usage(existing).free / (sample.itemsize * header.rate * 60)
 
 
 def predictions_csv(trials: Sequence[Trial], classes: Sequence[str]) -> bytes:

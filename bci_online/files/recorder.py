@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import shutil
 import tempfile
@@ -27,6 +28,9 @@ from bci_online.session.settings import Settings
 _FLUSH_S = 0.25
 _FLUSHES_PER_SYNC = 2
 _FLUSHES_PER_BOUNDARY = 40
+# Encoded chunks, samples still to be joined, or the id and format of a new EEG stream.
+_Part = bytes | list[Samples] | tuple[int, str]
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Recorder:
         self.path = path
         self._hand_on = hand_on
         self._lock = threading.Lock()
-        self._pending: list[bytes | list[Samples] | tuple[int, str]] = []
+        self._pending: list[_Part] = []
         self._tallies: dict[int, _Tally] = {}
         self._streams = {"local": CUE_STREAM}
         self._writing = (0, "")  # the EEG's id and format, as far as the writing has got
@@ -112,6 +116,11 @@ class Recorder:
         with self._lock:
             self._text(DECISION_STREAM, stamp, text)
 
+    @property
+    def whole(self) -> bool:
+        """Whether the disk has taken all that it was given."""
+        return not self._failing
+
     def close(self) -> None:
         """Write what is left. If the disk refuses, put a whole copy in the temporary folder."""
         with self._lock:
@@ -124,10 +133,16 @@ class Recorder:
         with contextlib.suppress(OSError):
             self._file.close()
         if self._unwritten:
+            self._hand_on(Notice(f"{self.path} is incomplete. {self._rescue()}", "error"))
+
+    def _rescue(self) -> str:
+        try:
             rescue = Path(tempfile.mkdtemp(prefix="bci-online-")) / self.path.name
             with Path(shutil.copy(self.path, rescue)).open("ab") as file:
                 file.write(self._unwritten)
-            self._hand_on(Notice(f"{self.path} is incomplete. All of it is in {rescue}.", "error"))
+        except OSError:
+            return f"Its last {len(self._unwritten)} bytes could not be written anywhere."
+        return f"All of it is in {rescue}."
 
     def _add_stream(self, xml: str) -> int:
         stream = len(self._tallies) + 1
@@ -150,24 +165,26 @@ class Recorder:
         while not closing:
             closing = self._closing.wait(_FLUSH_S if flushes else 0)
             flushes += 1
-            self._encode()
+            with self._lock:
+                pending, self._pending = self._pending, []
+            for part in pending:
+                try:
+                    self._encode(part)
+                except Exception as error:
+                    logger.exception("Encoding failed")
+                    self._hand_on(Notice(f"Some samples could not be recorded: {error!r}", "error"))
             if flushes % _FLUSHES_PER_BOUNDARY == 0:
                 self._unwritten += xdf.boundary()
             self._write(sync=closing or flushes % _FLUSHES_PER_SYNC == 0)
 
-    def _encode(self) -> None:
-        with self._lock:
-            pending, self._pending = self._pending, []
-        for part in pending:
-            if isinstance(part, tuple):
-                self._writing = part
-            elif isinstance(part, list):
-                samples = Samples.join(part)
-                self._unwritten += xdf.numeric_samples(
-                    *self._writing, samples.stamps, samples.values
-                )
-            else:
-                self._unwritten += part
+    def _encode(self, part: _Part) -> None:
+        if isinstance(part, tuple):
+            self._writing = part
+        elif isinstance(part, list):
+            samples = Samples.join(part)
+            self._unwritten += xdf.numeric_samples(*self._writing, samples.stamps, samples.values)
+        else:
+            self._unwritten += part
 
     def _write(self, sync: bool) -> None:
         try:

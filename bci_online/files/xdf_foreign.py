@@ -10,7 +10,7 @@ import numpy as np
 
 from bci_online.eeg.header import StreamHeader, eeg_candidates, listing, several_streams
 from bci_online.eeg.inputs import Input, Lost, Marker, Opened, Samples
-from bci_online.eeg.markers import CueMatcher
+from bci_online.eeg.markers import CueMatcher, marker_text
 from bci_online.errors import UserError
 from bci_online.files.base import Recording, in_time_order
 from bci_online.files.xdf_reader import Chunk, XdfFile, batched
@@ -25,6 +25,7 @@ class XdfRecording(Recording):
     def __init__(self, file: XdfFile) -> None:
         self.file = file
         self.path = file.path
+        self._markers: dict[int, list[Marker]] = {}
         if file.cut_off:
             self.warning = f"{file.path} ends inside a chunk. All before it is read."
 
@@ -82,13 +83,15 @@ class XdfRecording(Recording):
                 f"Give --markers one of these: {listing(self.headers())}."
             )
         streams = [n for n in named or headers if not headers[n].is_signal] or named
-        return {
-            stream: [
-                Marker(float(self._correct(chunk, np.array([stamp]))[0]), text, "markers")
-                for chunk, stamp, text in self.file.markers(stream)
+        for stream in streams - self._markers.keys():
+            self._markers[stream] = [
+                Marker(stamp, marker_text(values), "markers")
+                for samples in self.corrected(stream)
+                for stamp, values in zip(
+                    samples.stamps.tolist(), samples.values.tolist(), strict=True
+                )
             ]
-            for stream in streams
-        }
+        return {stream: self._markers[stream] for stream in streams}
 
     def _cue_markers(self, name: str | None, matcher: CueMatcher | None) -> list[Marker]:
         streams = self._marker_streams(name)

@@ -67,11 +67,11 @@ class LiveSession(ShownSession):
         if not send:  # otherwise the operator names channels at the cap check
             self.engine.check(header)
 
-        folder = claim_folder(settings)
-        minutes = minutes_of_space(folder, header.rate * (8 * len(header.channels) + 9))
-        room = f"The disk of {folder} has room for about {minutes:.0f} minutes of this stream."
+        minutes = minutes_of_space(settings, header)
+        room = f"The disk has room for about {minutes:.0f} minutes of this stream."
         if minutes < _FEWEST_MINUTES:
             raise UserError(f"{room} Free some space, or give another --out.")
+        folder = claim_folder(settings)
         self.results = Results(
             folder, self.engine, source, self._shown, kind="live", simulated=header.simulated
         )
@@ -155,6 +155,7 @@ class LiveSession(ShownSession):
                 spread = {"median": statistics.median(times), "max": max(times)}
                 self.results.about["latency_ms"] = spread
             self.results.close(complete=True)
+            self.results.saved &= self._recorder.whole
             self._outlets = None
 
     def view(self) -> View:

@@ -1,6 +1,6 @@
 """Sending to a window or a terminal without ever waiting for it."""
 
-import contextlib
+import logging
 import queue
 import threading
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from bci_online.session.messages import Streams, Traces, View
 
 _BACKLOG = 100
 _FLEETING = (Traces, Feedback, Streams, View)  # another follows soon, so these may be dropped
+logger = logging.getLogger(__name__)
 
 
 class Outbox:
@@ -34,5 +35,9 @@ class Outbox:
 
     def _run(self) -> None:
         while (message := self._queue.get()) is not None:
-            with contextlib.suppress(OSError):  # the receiver is gone, which its reader reports
+            try:
                 self._deliver(message)
+            except OSError:
+                pass  # the receiver is gone, which its reader reports
+            except Exception:
+                logger.exception("A %s could not be shown", type(message).__name__)

@@ -49,7 +49,8 @@ def _result_line(results: Results) -> str:
     else:
         line = (
             f"{tally.n_correct} of {tally.n_test} right ({tally.accuracy:.0%}), "
-            f"p = {tally.p_value:.2g} against chance. Calibration: {engine.settings.calibration}"
+            f"p = {tally.p_value:.2g} against chance. Calibration: "
+            f"{'an earlier one' if engine.reused else results.calibration_kind}"
             f"{', with adaptive recentering' if engine.settings.adaptive else ''}."
         )
     if lost := engine.intake.lost_samples:

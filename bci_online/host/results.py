@@ -64,6 +64,12 @@ class Results:
         logger.addHandler(self._log)
         logger.setLevel(logging.INFO)
 
+    @property
+    def calibration_kind(self) -> str:
+        """As set, unless the operator calibrated a session that was set to have none."""
+        kind = self.engine.settings.calibration
+        return "unlabeled" if kind == "none" and self._calibrations else kind
+
     def take(self, event: Event) -> None:
         """Show an event, and keep what the engine's own trials don't hold."""
         self._show(event)
@@ -110,7 +116,7 @@ class Results:
         engine, intake = self.engine, self.engine.intake
         statuses = Counter(trial.status for trial in engine.trials)
         if not self.saved:
-            return f"The results could not be written to {self.folder}. Free some space there."
+            return f"Not everything could be written to {self.folder}. Free some space there."
         if engine.records_only or any(trial.prediction for trial in engine.trials):
             return None
         if not engine.trials:
@@ -148,7 +154,7 @@ class Results:
             **asdict(score(engine.trials, engine.classes)),
             "classes": engine.classes,
             "participant": engine.settings.participant,
-            "calibration": engine.settings.calibration,
+            "calibration": self.calibration_kind,
             "adaptive": engine.settings.adaptive,
             **self.about,
             "stream": intake.header and intake.header.name,

@@ -87,8 +87,8 @@ class Intake:
             case ClockOffset():
                 self.chain.set_offset(item)
             case Opened(header, new_run):
-                yield from self.cuts(give_up="incomplete" if new_run else None)
-                if new_run:
+                if new_run and self.header:
+                    yield from self.cuts(give_up="incomplete")
                     self.chain.origin = self._labelled = None
                     self._last_cue = (-math.inf, "")
                 self._connected = True

@@ -71,6 +71,10 @@ def test_a_marker_may_come_before_or_after_its_samples(take, trials, delay):
     assert run_engine(inputs)[0].trials == trials
 
 
+def test_a_marker_may_come_before_the_stream_opens(take, trials):
+    assert run_engine([*take.markers, Opened(take.header, True), take.samples])[0].trials == trials
+
+
 def test_a_marker_older_than_the_buffer_keeps_its_row(take):
     engine, events = run_engine([Opened(take.header), take.samples, take.markers[0]])
     assert [trial.status for trial in engine.trials] == ["late"]
