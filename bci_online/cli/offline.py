@@ -66,7 +66,7 @@ def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
     save_model(model, out)
     for name, text in model.describe():
         say(f"{name}: {text}")
-    say(f"Written to {out}. Use it with --model {out}")
+    say(f"Written. Use it with --model {out.resolve()}")
 
 
 @click.command()

@@ -47,6 +47,7 @@ class Decoder(ClassifierMixin, BaseEstimator):
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ("subjects", "X_target_unlabeled", "X_target_labeled", "y_target_labeled"), True
     )
+    needs_subjects: ClassVar = False
     scaling_folds: ClassVar = 4
 
     def __init__(self, *, mirror: Mirror | None = None, components: int | None = None) -> None:
@@ -74,12 +75,14 @@ class Decoder(ClassifierMixin, BaseEstimator):
             The source people's covariances, or their band-passed epochs.
         y : ndarray, shape (n_trials,)
         subjects : ndarray, shape (n_trials,), optional
-            Whose trial each is. Without it, they are one person's.
+            Whose trial each is. SP-MDM requires it; the others take them as one person's.
         X_target_unlabeled : ndarray, optional
             The new person's slice. Without any slice, nothing is recentered at either end.
         X_target_labeled, y_target_labeled : ndarray, optional
             The slice with its labels, in place of the unlabeled one.
         """
+        if subjects is None and self.needs_subjects:
+            raise ValueError("This decoder keeps means per person: give fit(X, y, subjects=...).")
         check_consistent_length(X, y, subjects)
         check_consistent_length(X_target_labeled, y_target_labeled)
         if (X_target_labeled is None) != (y_target_labeled is None):

@@ -26,19 +26,7 @@ from bci_online.errors import require_extra
 class SPMDM(Decoder):
     """Subject-prototype MDM: a class's distance is the average over each person's mean of it."""
 
-    def fit(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        subjects: np.ndarray | None = None,
-        X_target_unlabeled: np.ndarray | None = None,
-        X_target_labeled: np.ndarray | None = None,
-        y_target_labeled: np.ndarray | None = None,
-    ) -> Self:
-        """As `Decoder.fit`, but ``subjects`` is required."""
-        if subjects is None:
-            raise ValueError("SP-MDM keeps means per person: give fit(X, y, subjects=...).")
-        return super().fit(X, y, subjects, X_target_unlabeled, X_target_labeled, y_target_labeled)
+    needs_subjects: ClassVar = True
 
     def _unscaled(self, persons: Sequence[Person], sides: Sequence[bool]) -> Source:
         return self._outline(persons)

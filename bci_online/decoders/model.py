@@ -130,10 +130,10 @@ class Model:
         source, trials = self.source, self.trials
         trained_on, calibration = "nobody", "none yet"
         if source is not None:
-            counts = source.people.counts
+            n_people, n_files = len(source.people.counts), len(self.origin.get("files", ()))
             trained_on = (
-                f"{len(counts)} {'person' if len(counts) == 1 else 'people'}, "
-                f"{counts.sum():.0f} trials, {len(self.origin.get('files', ()))} files"
+                f"{n_people} {'person' if n_people == 1 else 'people'}, "
+                f"{source.people.counts.sum():.0f} trials, {n_files} file{'s' * (n_files != 1)}"
             )
         if trials is not None:
             kind = "unlabeled" if trials.labels is None else "labeled"

@@ -79,7 +79,7 @@ def load_model(name_or_path: str | Path) -> Model:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
-        return model_from_bytes(path.read_bytes())
+        return _unpack(path.read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -88,8 +88,7 @@ def load_model(name_or_path: str | Path) -> Model:
     raise UserError(f"{path} is not a usable model ({cause[:300]}). {_REMEDY}")
 
 
-def model_from_bytes(content: bytes) -> Model:
-    """Undo ``model_bytes``."""
+def _unpack(content: bytes) -> Model:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.infolist()
         if _HEADER not in archive.namelist() or len(members) > _MAX_MEMBERS:

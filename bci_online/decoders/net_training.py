@@ -1,7 +1,8 @@
 """Training SPD-Mani-Net as a Siamese pair, until held-out people stop gaining."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -16,6 +17,18 @@ _FEWEST_BATCHES = 5  # in an epoch
 _PARTNERS = 2  # of its own class, and as many of others, for each trial of a batch
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The matrices are so small that more threads only wait for each other, many times over."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@_one_thread()
 def train_net(
     pool: Pool, settings: NetSettings, on_epoch: Callable[[int, float], None] | None = None
 ) -> Net:

@@ -76,13 +76,7 @@ class Data:
             matrices = np.concatenate([session.matrices[:, 0] for session in sessions])
             labels = np.concatenate([session.labels for session in sessions])
             if not usable.all():
-                cuts = [cut for session in sessions for cut in session.cuts]
-                reasons = {cut.fault for cut in cuts if cut.fault}
-                reasons |= {f"{site} {state}" for cut in cuts for site, state in cut.dead.items()}
-                say(
-                    f"{name}: {np.sum(~usable)} of {len(usable)} trials are not trained on "
-                    f"({', '.join(sorted(reasons)[:6])})."
-                )
+                say(f"{name}: {np.sum(~usable)} of {len(usable)} trials {_why_unused(sessions)}")
             if usable.any():
                 persons[name] = Person(matrices[usable], labels[usable], len(self.classes))
         for person in tracked(persons.values(), "Averaging people", len(persons)):
@@ -97,6 +91,14 @@ class Data:
                 f"There is no usable training trial of {' or '.join(missing)}. "
                 "Check --events, or leave dead electrodes out with --drop."
             )
+
+
+def _why_unused(sessions: list[Session]) -> str:
+    cuts = [cut for session in sessions for cut in session.cuts]
+    faults = sorted({cut.fault for cut in cuts if cut.fault})
+    dead = sorted({f"{site} {state}" for cut in cuts for site, state in cut.dead.items()})
+    remedy = " --drop would leave an electrode out instead, for everyone." * bool(dead)
+    return f"are not trained on ({', '.join(faults + dead[:6])}).{remedy}"
 
 
 def load_data(data: str | Path, settings: Settings, offline: Offline) -> Data:

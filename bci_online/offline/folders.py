@@ -1,6 +1,5 @@
 """Finding the people, sessions and recordings in a folder."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import Path
 from bci_online.errors import UserError
 from bci_online.files.base import Recording
 from bci_online.files.recording import RECORDING_SUFFIXES, open_recording
+from bci_online.ordering import natural_order
 
 Runs = Iterator[tuple[str, Recording]]  # each with the name of its session
 
@@ -63,5 +63,5 @@ def _entries(folder: Path) -> list[Path]:
     entries = folder.iterdir() if folder.is_dir() else ()
     return sorted(
         (path for path in entries if not path.name.startswith(".")),
-        key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path.name),
+        key=lambda path: natural_order(path.name),
     )

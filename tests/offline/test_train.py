@@ -2,6 +2,7 @@ import hashlib
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import mne
@@ -10,6 +11,9 @@ from support import predictions, simulate, summary
 
 import bci_online
 from bci_online.decoders.model_file import load_model
+from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
+from bci_online.files.recorder import Recorder
+from bci_online.session.settings import Settings
 
 
 def rewrite(path, change):
@@ -51,13 +55,39 @@ def test_channels_that_are_missing_or_dead_are_left_out_aloud(people, succeed):
     assert not {"Cz", "C4"} & set(load_model("model").channels)
 
 
-def test_simulated_sessions_stay_out_unless_asked_for(people, succeed):
-    shutil.copytree(people, "data")
-    simulate(8, rate=128.0, n_channels=11).write_xdf("data/sub-demo/ses-001/eeg.xdf")
-    assert "is simulated" in succeed("train", "data", "--out", "model")
-    assert "sub-demo" not in load_model("model").origin["people"]
-    succeed("train", "data", "--simulated", "--out", "model")
-    assert "sub-demo" in load_model("model").origin["people"]
+def record(folder, seed, simulated=False):
+    """Keep a session whose channels and markers only its recorded settings explain."""
+    take = simulate(8, rate=128.0, seed=seed)
+    labels = [channel.label for channel in take.header.channels]
+    xml = take.header.xml.replace("label>", "note>")
+    take.header = StreamHeader.from_xml(xml if simulated else xml.replace(SIMULATED_SOURCE, "amp"))
+    take.markers = [replace(one, text=f"cue {one.text}") for one in take.markers]
+    events = {name: f"cue {name}" for name in ("left", "right")}
+    path = Path("recordings", folder, "eeg.xdf")
+    path.parent.mkdir(parents=True)
+    recorder = Recorder(path, Settings(labels=labels, events=events), list(events), None, id, 0)
+    recorder.open_markers(StreamHeader("cues", "Markers", 0, ()))
+    for item in take.inputs():
+        recorder.put(item)
+    recorder.close()
+
+
+def test_the_recordings_folder_is_data_without_its_simulated_sessions(succeed):
+    for seed, folder in enumerate(("sub-A/ses-001", "sub-A/ses-002", "sub-B/ses-001")):
+        record(folder, seed)
+    record("sub-demo/ses-001", 9, simulated=True)
+    Path("recordings/README.md").write_text("Sessions go here.", encoding="utf-8")
+
+    def trained_on(*arguments):
+        succeed("train", *arguments, "--out", "model")
+        return dict(load_model("model").describe())["Trained on"]
+
+    assert trained_on("recordings") == "2 people, 24 trials, 3 files"
+    assert (
+        trained_on("recordings", "--simulated", "--exclude", "B") == "2 people, 24 trials, 3 files"
+    )
+    assert load_model("model").origin["people"] == ["sub-A", "sub-demo"]
+    assert trained_on("recordings/sub-A") == "1 person, 16 trials, 2 files"
 
 
 @pytest.mark.parametrize(
