@@ -123,7 +123,8 @@ class Results:
             unmatched = intake.unmatched
             return no_cues_message(engine.classes, unmatched) if unmatched else intake.problem
         errors = [notice.text for notice in self.notices if notice.level == "error"]
-        if statuses.keys().isdisjoint({"ok", "artifact"}) and set(statuses) != {"incomplete"}:
+        failed = statuses.total() - statuses["incomplete"]
+        if failed > 1 and statuses.keys().isdisjoint({"ok", "artifact"}):
             reasons = ", ".join(f"{count} {status}" for status, count in statuses.items())
             advice = errors[0] if errors else "`bci-online inspect` describes the recording."
             return f"No trial could be decoded ({reasons}). {advice}"
