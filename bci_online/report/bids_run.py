@@ -1,6 +1,7 @@
 """Writing one run into a BIDS data set."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,9 @@ def write_run(run: Run, session: Session, path: mne_bids.BIDSPath, about: dict[s
     """Write the signals, the channels with their status, the events, and ``about`` the run."""
     names, types = _channels(run, session)
     events = run.events()
-    raw = mne.io.read_raw_brainvision(_brainvision(run, names, types, events))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Encountered unsupported non-voltage units")
+        raw = mne.io.read_raw_brainvision(_brainvision(run, names, types, events))
     raw.set_channel_types(dict(zip(names, types, strict=True)), on_unit_change="ignore")
     raw.set_annotations(None)
     mne_bids.write_raw_bids(raw, path)
@@ -41,7 +44,7 @@ def write_run(run: Run, session: Session, path: mne_bids.BIDSPath, about: dict[s
     faults = {}
     for column, name in enumerate(names):
         reasons = ["left out of decoding"] * (run.labels[column] in session.summary["dropped"])
-        if types[column] == "eeg" and run.quality.mostly_bad(column):
+        if (types[column] == "eeg" or not run.labels[column]) and run.quality.mostly_bad(column):
             reasons.append(run.quality.faults(column))
         if reasons:
             faults[name] = "; ".join(reasons)
@@ -85,18 +88,18 @@ def _channels(run: Run, session: Session) -> tuple[list[str], list[str]]:
 def _brainvision(run: Run, names: list[str], types: list[str], events: Sequence[RunEvent]) -> Path:
     """Give the samples a header and markers. pybv itself would need them all in memory."""
     channels = run.header.channels
-    scales = [
-        channel.factor * (1 if kind == "misc" else run.quality.unit_factor)
-        for channel, kind in zip(channels, types, strict=True)
+    volts = [
+        kind != "misc" or bool(one.known_unit) for one, kind in zip(channels, types, strict=True)
     ]
+    scales = np.where(volts, run.quality.unit_factor, 1) * [one.factor for one in channels]
     pybv.write_brainvision(
         data=np.zeros((len(names), 1)),
         sfreq=run.header.rate,
         ch_names=names,
         fname_base=run.path.stem,
         folder_out=run.path.parent,
-        resolution=np.array(scales),
-        unit=_MICROVOLTS,
+        resolution=scales,
+        unit=[_MICROVOLTS if voltage else "n/a" for voltage in volts],
     )
     run.path.replace(run.path.with_suffix(".eeg"))
     with run.path.with_suffix(".vmrk").open("a", encoding="utf-8") as file:

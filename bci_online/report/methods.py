@@ -19,10 +19,10 @@ _ESTIMATORS = {"ridge": "a small ridge", "oas": "oracle approximating shrinkage"
 def methods(session: Session) -> str:
     """Describe the recording, the cues, the decoder, its calibration and the scoring."""
     parts = [*_recording(session), *_cues(session)]
-    if session.protocol.decoder != "none" or session.protocol.slice_size:
-        parts += (*_decoding(session), *_calibration(session), *_scoring(session))
-    else:
+    if session.records_only:
         parts.append("Nothing was decoded.")
+    else:
+        parts += (*_decoding(session), *_calibration(session), *_scoring(session))
     return " ".join(parts)
 
 
@@ -36,8 +36,8 @@ def _recording(session: Session) -> Iterator[str]:
         yield f"{eeg} was received over Lab Streaming Layer and processed online by {program}."
     else:
         yield (
-            f"{eeg} from {_count(len(session.inputs), 'file')} was replayed offline, in the order "
-            f"of recording, through the online pipeline of {program}."
+            f"{eeg} from {_count(len(session.inputs), 'file')} was replayed offline, sample by "
+            f"sample, through the online pipeline of {program}."
         )
 
 
@@ -85,7 +85,8 @@ def _decoding(session: Session) -> Iterator[str]:
     described = summary["model"]["description"]
     if protocol.decoder != "none":
         credit = f" ({described['Credit'].rstrip('.')})" if "Credit" in described else ""
-        yield f"The source model was trained on {described['Trained on']}{credit}."
+        people = described["Trained on"].split(",")[0]
+        yield f"The source model was trained on recordings of {people}{credit}."
     if protocol.trained_on:
         yield "This recording was among them, so the score is not an independent test."
 
@@ -106,6 +107,8 @@ def _calibration(session: Session) -> Iterator[str]:
             f"were set aside and never scored: matrices were {aligned}, and the trials' labels "
             f"were {labels}." + f" The calibration was fitted {times} times." * (times > 1)
         )
+    elif session.settings.calibration != "none" and not protocol.reused:
+        yield "The calibration was not completed."
     elif not protocol.reused:
         yield "The model was not calibrated to the participant."
     if protocol.adaptive:

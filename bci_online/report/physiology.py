@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ FILTERS = Features(bands=(*RHYTHMS.values(), SLOW_BAND), order=2)  # a low order
 BASELINE_S = 1.0
 BIN_S = 0.125
 AVERAGED_SITES = 8  # fewer keep the amplifier's reference
+_AMPLE_RATE = 125.0  # for the power of signals that are filtered below 30 Hz
 _NOISY_POWER = 16  # times the cap's median: such a site stays out of the average reference
 _NEAR_EYES = re.compile(r"(Fp|AF).*|F(7|8|9|10)h?")
 _FRONTAL = re.compile(r"F(z|\d+h?)")
@@ -49,7 +50,8 @@ def binned(cut: Cut, channels: Sequence[str]) -> Binned | None:
     """Reduce a cut made with `FILTERS` to its bins, on these channels."""
     if not (epoch := cut.epoch) or not (alive := [n for n in epoch.channels if n not in cut.dead]):
         return None
-    epoch = epoch.pick(alive)
+    stride = max(1, int(epoch.rate / _AMPLE_RATE))
+    epoch = replace(epoch, data=epoch.data[..., ::stride], rate=epoch.rate / stride).pick(alive)
     n_times = epoch.data.shape[-1]
     n_bins = round(n_times / epoch.rate / BIN_S)
     edges = np.linspace(0, n_times, n_bins + 1).round().astype(int)

@@ -17,7 +17,8 @@ SPECTRUM_HZ = np.arange(1.0, 71.0)
 def channel_type(label: str) -> str:
     """Return ``eeg``, ``eog``, ``ecg``, ``emg`` or ``misc``, going by a standard label."""
     named = re.search("eog|ecg|emg", label.lower().replace("ekg", "ecg"))
-    return "eeg" if is_site(label) else named[0] if named else "misc"
+    electrode = is_site(label) or re.fullmatch(r"[A-H]\d+( socket)?|M[12]|Nz", label)
+    return "eeg" if electrode else named[0] if named else "misc"
 
 
 class Quality:

@@ -84,15 +84,13 @@ class Run:
             # A clock may have been reset, so look only near where the marker came in.
             start = max(0, arrived - reach)
             reached = times[start : arrived + reach] >= self._timeline.earliest_match(time)
-            crossings = start + 1 + np.flatnonzero(reached[1:] & ~reached[:-1])
-            sample = (
-                int(crossings[0])
-                if len(crossings)
-                else 0
-                if reached.all() and not start
-                else arrived
+            crossings = start + np.flatnonzero(np.diff(reached, prepend=start > 0) & reached)
+            sample = int(crossings[0]) if len(crossings) else arrived
+            outside = sample == len(times) or (
+                sample == 0 and times[0] - time > 1 / self.header.rate
             )
-            events.append(RunEvent(min(sample, len(times) - 1), name, trial))
+            if trial or not outside:  # a trial keeps its row, with the reason
+                events.append(RunEvent(min(sample, len(times) - 1), name, trial))
         return sorted(events, key=lambda event: event.sample)
 
 

@@ -11,7 +11,7 @@ from bci_online.report import figures, gaze, physiology, quality
 from bci_online.report.methods import methods
 from bci_online.report.page import render
 from bci_online.report.sessions import Session
-from bci_online.report.signals import WINDOW_RATE, Signals, read_signals
+from bci_online.report.signals import Signals, read_signals
 from bci_online.report.statistics import mean_and_error, performance
 from bci_online.session.events import Trial
 
@@ -68,13 +68,12 @@ def session_report(session: Session) -> tuple[bytes, str | None]:
         physiology=physiology,
         gaze=gaze,
         quality=quality,
-        window_rate=WINDOW_RATE,
     )
     return page, missing
 
 
 def _probabilities(session: Session, signals: Signals, tests: list[Trial]) -> str | None:
-    times = np.arange(1 / WINDOW_RATE, signals.end_s + 1e-9, 1 / WINDOW_RATE)
+    times = np.arange(1 / signals.window_rate, signals.end_s + 1e-9, physiology.BIN_S)
     courses = {}
     for column, name in enumerate(session.classes, 1):
         tables = (signals.windows.get(trial.trial) for trial in tests if trial.label == name)

@@ -1,5 +1,6 @@
 """A session's folder, read back: its results, and the way to its recordings."""
 
+import contextlib
 import csv
 import json
 import tempfile
@@ -22,6 +23,10 @@ from bci_online.session.scores import Score, score
 from bci_online.session.settings import Settings
 
 ANONYMOUS = Settings().participant
+_SUMMARY_KEYS = (
+    *("kind", "started", "complete", "declared_rate", "measured_rate", "gaps", "lost_samples"),
+    *("labels", "channels", "dropped", "notes", "warnings", "versions"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,11 @@ class Session:
     def live(self) -> bool:
         """Whether it was recorded, and not replayed."""
         return self.summary["kind"] == "live"
+
+    @property
+    def records_only(self) -> bool:
+        """Whether it gave cues without decoding them."""
+        return self.settings.model == "none" and self.settings.calibration != "labeled"
 
     @property
     def participant(self) -> str:
@@ -109,18 +119,16 @@ def is_session(folder: Path) -> bool:
 
 def read_session(folder: Path) -> Session:
     """Read a session. One that did not end in order is replayed, and its folder left as it is."""
-    recorded = (folder / files.RECORDING).is_file()
+    if not (folder / files.RECORDING).is_file():
+        return _read(folder)
     try:
         session = _read(folder)
     except UserError:
-        if not recorded:
-            raise
         return _rebuild(folder)
-    return (
-        _rebuild(folder)
-        if recorded and session.live and not session.summary["complete"]
-        else session
-    )
+    if session.live and not session.summary["complete"]:
+        with contextlib.suppress(UserError):  # then what was saved is all there is
+            return _rebuild(folder)
+    return session
 
 
 def _rebuild(folder: Path) -> Session:
@@ -141,7 +149,7 @@ def _read(folder: Path, models: Path | None = None) -> Session:
     try:
         summary = json.loads((folder / files.SUMMARY).read_text(encoding="utf-8-sig"))
         settings = Settings.model_validate(summary["settings"])
-        classes = summary["classes"]
+        classes, *_ = (summary[key] for key in ("classes", *_SUMMARY_KEYS))
         earlier = None
         if summary["reused_calibration"]:
             reused = sorted((models or folder).glob(f"reused-*{MODEL_SUFFIX}"))

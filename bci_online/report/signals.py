@@ -18,7 +18,7 @@ from bci_online.session.engine import Engine
 from bci_online.session.events import Cued, Event, Feedback, Trial
 from bci_online.session.intake import Intake
 
-WINDOW_RATE = 4.0  # sliding windows a second, from each cue on
+_MANY_TRIALS = 100  # beyond these, half as many sliding windows keep the report quick
 _AFTER_EPOCH_S = 1.75
 
 
@@ -30,6 +30,8 @@ class Signals:
     ----------
     end_s
         How long each trial is followed after its cue.
+    window_rate
+        The sliding windows a second, from each cue on.
     binned
         An entry per cue, None where its samples are not whole.
     windows
@@ -40,6 +42,7 @@ class Signals:
 
     channels: list[str]
     end_s: float
+    window_rate: float
     binned: list[physiology.Binned | None] = field(default_factory=list)
     windows: dict[int, np.ndarray] = field(default_factory=dict)
     quality: Quality | None = None
@@ -49,7 +52,8 @@ class Signals:
 
 def read_signals(session: Session) -> Signals:
     """Feed the engine again and, beside it, a chain that cuts longer epochs of the whole cap."""
-    plan = session.plan(feedback={"rate": WINDOW_RATE})
+    window_rate = 2.0 if session.score.n_test > _MANY_TRIALS else 4.0
+    plan = session.plan(feedback={"rate": window_rate})
     engine, summary = plan.engine(), session.summary
     channels = [
         name
@@ -57,7 +61,7 @@ def read_signals(session: Session) -> Signals:
         if count == 1
         and (is_site(name) or channel_type(name) == "eog" or name in summary["channels"])
     ]
-    signals = Signals(channels, _followed_s(session))
+    signals = Signals(channels, _followed_s(session), window_rate)
     wide = Intake(
         plan.settings.model_copy(update={"channels": ()}),
         engine.classes,
@@ -89,7 +93,7 @@ class _Windows:
 
     def __init__(self, engine: Engine, signals: Signals) -> None:
         self._engine, self._signals = engine, signals
-        self._span = signals.end_s + 1 / WINDOW_RATE
+        self._span = signals.end_s + 1 / signals.window_rate
         self._recent: list[tuple[float, ...]] = []
         self._open: list[Trial] = []
         self._waiting = 0

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from bci_online.errors import UserError
 from bci_online.files.folder import RECORDING
@@ -65,26 +65,32 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
             or f"There is no session in {folder}. Give a folder that `run` or `replay` made, such "
             "as recordings/sub-P01/ses-001, or one that holds several, such as recordings."
         )
-    # Hashing is slow, and only a replay can't be told from its original without it.
-    hashed = hashed or not all(session.live for session in sessions)
-    fingerprints = {session: _fingerprints(session, hashed) for session in sessions}
+    replayed = [one for session in sessions for one in session.summary.get("inputs", ())]
+    fingerprints = {session: _fingerprints(session, replayed, hashed) for session in sessions}
     recorded = {
         key: one.summary["started"] for one in sessions if one.live for key in fingerprints[one]
     }
 
-    def order(session: Session) -> tuple[str, str]:
+    def order(session: Session) -> tuple[str, str, bool]:
         times = [recorded[key] for key in fingerprints[session] if key in recorded]
-        return natural_order(session.participant), min(times, default=session.summary["started"])
+        began = min(times, default=session.summary["started"])
+        return natural_order(session.participant), began, not session.live
 
     return Study(folder, sorted(sessions, key=order), fingerprints, unreadable)
 
 
-def _fingerprints(session: Session, hashed: bool) -> set[str]:
+def _fingerprints(session: Session, replayed: list[dict[str, str]], hashed: bool) -> set[str]:
     if not session.live:
         return {sha256 for _, sha256 in session.inputs}
     began = (session.summary["started"], session.settings.participant, session.settings.timing.seed)
     keys = {hashlib.sha256(repr(began).encode()).hexdigest()}  # which a copy shares
-    if hashed and (path := session.folder / RECORDING).exists():
+    path = session.folder.resolve() / RECORDING
+    if not path.exists():  # archived, perhaps after a replay
+        tail = path.parts[-3:]
+        keys |= {
+            one["sha256"] for one in replayed if PureWindowsPath(one["path"]).parts[-3:] == tail
+        }
+    elif hashed or replayed:  # it is slow, and needed only to tell replays from their originals
         with path.open("rb") as file:
             keys.add(hashlib.file_digest(file, "sha256").hexdigest())
     return keys
