@@ -3,17 +3,18 @@
 import hashlib
 import json
 import re
-import shutil
 import tempfile
 import unicodedata
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import mne
 import mne_bids
 
 from bci_online import __version__
+from bci_online.atomic import write_atomically
 from bci_online.errors import UserError
 from bci_online.host.replay import ReplayPlan
 from bci_online.report.bids_run import write_run
@@ -24,6 +25,7 @@ from bci_online.report.study import Study
 
 TASK = "motorimagery"
 _OWN_KEY = "BciOnline"  # in each run's sidecar
+_DESCRIPTION = "dataset_description.json"
 _NUMBERED = re.compile(r"ses-([0-9]+)")
 
 
@@ -32,7 +34,7 @@ class DataSet:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        described = (root / "dataset_description.json").exists()
+        described = (root / _DESCRIPTION).exists()
         if not described and (root.is_file() or any(root.glob("[!.]*"))):
             raise UserError(f"{root} is neither empty nor a BIDS data set. Give another --bids.")
         # By lower-case label, since some file systems can't tell P01 from p01.
@@ -54,45 +56,43 @@ class DataSet:
     def add(self, session: Session, plan: ReplayPlan, fingerprints: set[str]) -> tuple[Path, int]:
         """Write a session. Return its folder, and the number of markers that were withheld."""
         subject = self._subject(session.participant)
-        if not (self.root / "dataset_description.json").exists():
-            self.root.mkdir(parents=True, exist_ok=True)
-            program = [{"Name": "bci-online", "Version": __version__}]
-            mne_bids.make_dataset_description(
-                path=self.root, name="Motor imagery", generated_by=program
-            )
-        folder = self._claim(self.root / f"sub-{subject}", session.folder.resolve().name)
-        about = {
-            "TaskDescription": methods(session),
-            _OWN_KEY: {
-                "Participant": session.participant,
-                "Simulated": session.protocol.simulated,
-                "ModelTrainedOnThisData": session.protocol.trained_on,
-                "ModelSHA256": session.summary["model_hash"],
-                "Fingerprints": sorted(fingerprints),
-            },
-        }
-        n_withheld = n_runs = 0
-        try:
-            with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as scratch:
-                for n_runs, run in enumerate(read_runs(session, plan, Path(scratch)), 1):
-                    path = mne_bids.BIDSPath(
-                        subject,
-                        folder.name[4:],
-                        TASK,
-                        run=f"{n_runs:02}",
-                        datatype="eeg",
-                        root=self.root,
-                    )
-                    write_run(run, session, path, about)
-                    n_withheld += run.n_withheld
-            if not n_runs:
+        folder = _free_folder(self.root / f"sub-{subject}", session.folder.resolve().name)
+        self.root.mkdir(parents=True, exist_ok=True)
+        # mne-bids rewrites the files that a lab fills in, so it gets a data set of its own.
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as scratch:
+            draft = Path(scratch, "bids")
+            path = mne_bids.BIDSPath(subject, folder.name[4:], TASK, datatype="eeg", root=draft)
+            n_withheld = 0
+            for number, run in enumerate(read_runs(session, plan, Path(scratch)), 1):
+                about = _about(session, fingerprints)
+                write_run(run, session, path.copy().update(run=f"{number:02}"), about)
+                n_withheld += run.n_withheld
+            if not draft.exists():
                 raise UserError("Its recording has no samples.")
-        except BaseException:
-            shutil.rmtree(folder)
-            if not any(folder.parent.iterdir()):
-                folder.parent.rmdir()
-            raise
+            if not (self.root / _DESCRIPTION).exists():
+                self._begin(draft)
+            folder.parent.mkdir(exist_ok=True)
+            (draft / folder.relative_to(self.root)).rename(folder)
+        self._list(folder.parent.name)
         return folder, n_withheld
+
+    def _begin(self, draft: Path) -> None:
+        for path in filter(Path.is_file, list(draft.iterdir())):
+            path.rename(self.root / path.name)
+        mne_bids.make_dataset_description(
+            path=self.root,
+            name="Motor imagery",
+            generated_by=[{"Name": "bci-online", "Version": __version__}],
+            overwrite=True,
+        )
+
+    def _list(self, person: str) -> None:
+        """Add a row to the table of participants, whatever columns the lab gave it."""
+        table = self.root / "participants.tsv"
+        lines = table.read_bytes().rstrip(b"\r\n").splitlines() if table.exists() else []
+        if lines and person.encode() not in (line.split(b"\t")[0] for line in lines):
+            lines.append(person.encode() + b"\tn/a" * lines[0].count(b"\t"))
+            write_atomically(table, b"\n".join(lines) + b"\n")
 
     def _subject(self, participant: str) -> str:
         """Keep ASCII letters and digits, and add a hash where that would confuse two people."""
@@ -103,14 +103,25 @@ class DataSet:
         self._people[label.lower()] = participant
         return label
 
-    @staticmethod
-    def _claim(person: Path, name: str) -> Path:
-        """Make the session's folder, under its own number or else the first free one after it."""
-        numbered = _NUMBERED.fullmatch(name)
-        folders = (person / f"ses-{n:03}" for n in count(int(numbered[1]) if numbered else 1))
-        folder = next(one for one in folders if not one.exists())
-        folder.mkdir(parents=True)
-        return folder
+
+def _free_folder(person: Path, name: str) -> Path:
+    """Return the folder with a session's own number, or else the first free one after it."""
+    numbered = _NUMBERED.fullmatch(name)
+    folders = (person / f"ses-{n:03}" for n in count(int(numbered[1]) if numbered else 1))
+    return next(one for one in folders if not one.exists())
+
+
+def _about(session: Session, fingerprints: set[str]) -> dict[str, Any]:
+    return {
+        "TaskDescription": methods(session),
+        _OWN_KEY: {
+            "Participant": session.participant,
+            "Simulated": session.protocol.simulated,
+            "ModelTrainedOnThisData": session.protocol.trained_on,
+            "ModelSHA256": session.summary["model_hash"],
+            "Fingerprints": sorted(fingerprints),
+        },
+    }
 
 
 def export_study(study: Study, root: Path, say: Callable[[str], None]) -> None:

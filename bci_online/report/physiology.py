@@ -17,6 +17,7 @@ SLOW_BAND = (0.1, 7.0)
 FILTERS = Features(bands=(*RHYTHMS.values(), SLOW_BAND), order=2)  # a low order delays little
 BASELINE_S = 1.0
 BIN_S = 0.125
+SMOOTHED_S = 0.5
 AVERAGED_SITES = 8  # fewer keep the amplifier's reference
 _AMPLE_RATE = 125.0  # for the power of signals that are filtered below 30 Hz
 _NOISY_POWER = 16  # times the cap's median: such a site stays out of the average reference
@@ -81,15 +82,16 @@ def _average(epoch: Epoch) -> np.ndarray | float:
 
 
 def log_change(trials: Sequence[Binned]) -> tuple[np.ndarray, np.ndarray]:
-    """Return times, and log power against each trial's baseline, in windows of two bins.
+    """Return times, and log power against each trial's baseline, in windows of `SMOOTHED_S`.
 
     The shape is (n_trials, n_rhythms, n_channels, n_times). Averaging logarithms keeps one
     twitch from outweighing the other trials.
     """
     power = np.array([trial.referenced for trial in trials])
-    logs = np.log(power[..., 1:] + power[..., :-1] + 1e-20)
-    times = BIN_S * np.arange(1, power.shape[-1]) - BASELINE_S
-    return times, logs - logs[..., times < 0].mean(axis=-1, keepdims=True)
+    windows = np.lib.stride_tricks.sliding_window_view(power, round(SMOOTHED_S / BIN_S), axis=-1)
+    logs = np.log(windows.mean(axis=-1) + 1e-20)
+    ends = BIN_S * np.arange(logs.shape[-1]) + SMOOTHED_S - BASELINE_S
+    return ends - SMOOTHED_S / 2, logs - logs[..., ends <= 0].mean(axis=-1, keepdims=True)
 
 
 def percent(change: np.ndarray) -> np.ndarray:

@@ -102,7 +102,7 @@ def _erd(session: Session, signals: Signals) -> dict[str, Any] | None:
     if not (sites := physiology.hand_sites(list(rows))):
         return None
     window = start, end = session.features.window
-    scored = (times >= start) & (times <= end)
+    scored = (times >= min(start, times[-1])) & (times <= end)
     means = {
         name: physiology.percent(mean_and_error(values[..., scored].mean(axis=-1))[0])
         for name, values in by_class.items()

@@ -137,3 +137,21 @@ def test_the_validator_finds_no_error(small_take, record, cli):
     )
     issues = json.loads(run.stdout)["issues"]["issues"]
     assert [issue for issue in issues if issue["severity"] == "error"] == []
+
+
+def test_what_the_lab_filled_in_is_kept(record, cli):
+    take = simulate(2, rate=125.0, n_channels=3)
+    export(cli, record(take, participant="P1"))
+    filled = {
+        "participants.tsv": "participant_id\tage\tgroup\nsub-P1\t31\tstroke\n",
+        "participants.json": '{"age": {"Description": "Ours"}, "group": {"Description": "Arm"}}',
+        "dataset_description.json": '{"Name": "Ours", "BIDSVersion": "1.9.0", "Authors": ["Us"]}',
+        "README": "Ours",
+    }
+    for name, text in filled.items():
+        Path("bids", name).write_text(text, encoding="utf-8")
+    record(take, participant="P1")
+    record(take, participant="P2")
+    export(cli, "recordings")
+    filled["participants.tsv"] += "sub-P2\tn/a\tn/a\n"
+    assert {name: Path("bids", name).read_text(encoding="utf-8") for name in filled} == filled

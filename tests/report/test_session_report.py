@@ -184,3 +184,15 @@ def test_openbci(data, cli, report):
     text = report(replay(cli, recording, "--events", "left=2,right=3", "--labels", labels))
     assert "Scalp maps." in text
     assert "Signals from 11 electrodes" in text
+
+
+def test_the_operators_commands_are_repeated(record, cli):
+    take = simulate(12, rate=125.0, faults=("no-labels",))
+    opened, *rest = take.inputs()
+    named = Command("labels", ["C3", "C4", "Cz", "FC3", "HEOG"], 1000.0)
+    folder = record([opened, named, *rest[:16], Command("drop", ["Cz"], 1030.0), *rest[16:]])
+    for one in (folder, replay(cli, folder, "--calibration", "labeled")):
+        signals = read_signals(read_session(one))
+        assert signals.reproduced
+        assert signals.channels == named.value
+        assert all(signals.binned[:-1])
