@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import combinations
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
@@ -34,6 +35,14 @@ def position(site: str) -> tuple[float, float]:
     return (x * out, y * out) if out > 1 else (x * out, ahead + (y - ahead) * out**2)
 
 
+class _Electrode(NamedTuple):
+    column: int
+    name: str
+    state: str
+    used: bool
+    dropped: bool
+
+
 class HeadMap(QWidget):
     """Emits ``picked`` with the column of an electrode that is clicked."""
 
@@ -42,20 +51,20 @@ class HeadMap(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setMinimumSize(260, 260)
-        self._electrodes: list[tuple[int, str, str, bool, bool]] = []
+        self._electrodes: list[_Electrode] = []
         self._places: dict[str, tuple[float, float]] = {}
         self._spacing = 0.0
 
     def show_states(self, view: View, states: tuple[str, ...]) -> None:
         """Show the channels that are named after a site."""
         electrodes = [
-            (index, name, state, name in view.used, name in view.dropped)
+            _Electrode(index, name, state, name in view.used, name in view.dropped)
             for index, (name, state) in enumerate(zip(view.labels, states, strict=True))
             if is_site(name)
         ]
         if electrodes != self._electrodes:
             self._electrodes = electrodes
-            self._places = {name: position(name) for _, name, *_ in electrodes}
+            self._places = {each.name: position(each.name) for each in electrodes}
             gaps = sorted(math.dist(*pair) for pair in combinations(self._places.values(), 2))
             # The few closest pairs may touch, so that they don't shrink all the others.
             self._spacing = min([0.28, *gaps[len(self._places) // 5 :][:1]])
@@ -88,12 +97,11 @@ class HeadMap(QWidget):
                 text = "No channel is named after\na site such as C3."
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
             # Those in trouble come last, so that they lie on top.
-            for _, *electrode in sorted(self._electrodes, key=lambda each: each[2] != "good"):
-                self._paint_electrode(painter, *electrode)  # type: ignore[arg-type]
+            for electrode in sorted(self._electrodes, key=lambda each: each.state != "good"):
+                self._paint_electrode(painter, electrode)
 
-    def _paint_electrode(
-        self, painter: QPainter, name: str, state: str, used: bool, dropped: bool
-    ) -> None:
+    def _paint_electrode(self, painter: QPainter, electrode: _Electrode) -> None:
+        _, name, state, used, dropped = electrode
         word, fill, ink = ("out", style.PAPER, style.MUTED) if dropped else style.STATES[state]
         size = self._spacing * self._radius()
         if state not in ("good", "") or dropped:
@@ -101,7 +109,7 @@ class HeadMap(QWidget):
         box = QRectF(0, 0, size, size * 0.84)
         box.moveCenter(self._point(*self._places[name]))
         outline = Qt.PenStyle.DashLine if dropped else Qt.PenStyle.SolidLine
-        painter.setPen(QPen(QColor(style.BLUE if used else "#a9b2bd"), 2 if used else 1, outline))
+        painter.setPen(QPen(QColor(style.BLUE if used else style.EDGE), 2 if used else 1, outline))
         painter.setBrush(QColor(fill))
         painter.drawRoundedRect(box.adjusted(1, 0, -1, 0), size / 5, size / 5)
         if size >= 24:

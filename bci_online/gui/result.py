@@ -73,7 +73,6 @@ class ResultPage(QWidget):
         if status:
             complaint = bytes(self._process.readAllStandardError().data()).decode(errors="replace")
             self.progress.setText(f"No report: {complaint.strip()[-400:]}")
-        elif _open(report):
-            self.progress.setText("The report is open in your browser.")
         else:
-            self.progress.setText(f"Open {report} in a browser.")
+            self.progress.setText(f"The report is {report.name} in that folder.")
+            _open(report)

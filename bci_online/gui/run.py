@@ -59,7 +59,9 @@ class RunPage(QWidget):
         self.progress.setVisible(due > 0)
         self.progress.setRange(0, max(1, done, due))
         self.progress.setValue(done)
-        self.decision.setText(_last_trial(view))
+        cued = view.step == "calibration" or not view.settings.self_paced or view.score.n_test > 0
+        self.score.setVisible(cued)
+        tell(self.decision, _last_trial(view) if cued else None)
         latest = zip(
             view.classes, view.trials[-1].probabilities if view.trials else (), strict=False
         )

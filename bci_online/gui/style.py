@@ -5,6 +5,8 @@ from PySide6.QtWidgets import QApplication
 
 INK = "#1b2430"
 MUTED = "#566170"
+FAINT = "#8a93a0"
+EDGE = "#a9b2bd"
 LINE = "#d3d9e0"
 PAPER = "#ffffff"
 GROUND = "#eff2f5"
@@ -37,12 +39,12 @@ _SHEET = f"""
 #alarm {{ background: {RED}; color: {PAPER}; border-radius: 5px; padding: 7px; font-weight: 600; }}
 #caution {{ background: #fdf0cf; border: 1px solid {ORANGE}; border-radius: 5px; padding: 5px; }}
 QPushButton {{
-    background: {PAPER}; border: 1px solid #a9b2bd; border-radius: 5px; padding: 6px 12px;
+    background: {PAPER}; border: 1px solid {EDGE}; border-radius: 5px; padding: 6px 12px;
 }}
 QPushButton:hover {{ background: {PALE}; }}
 QPushButton#primary {{ background: {BLUE}; color: {PAPER}; font-weight: 600; padding: 6px 22px; }}
 QPushButton:focus, QPushButton#primary:focus {{ border: 2px solid {INK}; outline: none; }}
-QPushButton:disabled, QPushButton#primary:disabled {{ background: {GROUND}; color: #8a93a0; }}
+QPushButton:disabled, QPushButton#primary:disabled {{ background: {GROUND}; color: {FAINT}; }}
 QTabWidget::pane {{ border: none; padding-top: 6px; }}
 QTabBar::tab {{ padding: 5px 14px; color: {MUTED}; border-bottom: 2px solid {LINE}; }}
 QTabBar::tab:selected {{ color: {INK}; border-bottom: 2px solid {BLUE}; }}

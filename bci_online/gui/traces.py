@@ -1,5 +1,7 @@
 """Scrolling traces. Each frame draws only its new samples, onto a picture that is shifted left."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRect, QRectF, Qt
@@ -18,6 +20,14 @@ _NAMES_WIDTH = 46
 _AXIS_HEIGHT = 18
 
 
+class Row(NamedTuple):
+    """A trace: its column of the signal, its name, and whether it is decoded."""
+
+    column: int
+    name: str
+    decoded: bool
+
+
 class TracePlot(QAbstractScrollArea):
     """One row per channel, ``scale`` microvolts apart."""
 
@@ -27,14 +37,14 @@ class TracePlot(QAbstractScrollArea):
         self.setAccessibleName("Traces")
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._signal = signal
-        self._rows: list[tuple[int, str, bool]] = []
+        self._rows: list[Row] = []
         self._scale = 1.0
         self._picture = QImage()
         self._layout: object = None  # what the picture was drawn for
         self._drawn = 0  # the signal's count at that time
 
-    def arrange(self, rows: list[tuple[int, str, bool]], scale: float) -> None:
-        """Choose the rows: each a column of the signal, its name, and whether it is decoded."""
+    def arrange(self, rows: list[Row], scale: float) -> None:
+        """Choose the rows and their scale."""
         if (rows, scale) != (self._rows, self._scale):
             self._rows, self._scale = rows, scale
             self.viewport().update()
@@ -58,9 +68,7 @@ class TracePlot(QAbstractScrollArea):
                 self._paint_axes(painter, rows, area)
             painter.drawImage(area, self._picture)
 
-    def _paint_axes(
-        self, painter: QPainter, rows: list[tuple[int, str, bool]], area: QRect
-    ) -> None:
+    def _paint_axes(self, painter: QPainter, rows: list[Row], area: QRect) -> None:
         painter.fillRect(self.viewport().rect(), style.PAPER)
         height = area.height() / max(1, len(rows))
         align = Qt.AlignmentFlag
@@ -77,7 +85,7 @@ class TracePlot(QAbstractScrollArea):
             painter.drawLine(x, area.bottom(), x, area.bottom() + 5)
             painter.drawText(x + 3, area.bottom() + 15, f"\N{MINUS SIGN}{SECONDS - second} s")
 
-    def _catch_up(self, rows: list[tuple[int, str, bool]], area: QRect) -> None:
+    def _catch_up(self, rows: list[Row], area: QRect) -> None:
         signal, size = self._signal, area.size() * self.devicePixelRatio()
         step = size.width() / (SECONDS * signal.rate)  # pixels per sample
         layout = (rows, self._scale, size, signal.rate)
@@ -94,18 +102,18 @@ class TracePlot(QAbstractScrollArea):
         if fresh and signal.count and not self._picture.isNull():
             self._draw(rows, min(fresh + 1, signal.count), step)
 
-    def _draw(self, rows: list[tuple[int, str, bool]], n_times: int, step: float) -> None:
+    def _draw(self, rows: list[Row], n_times: int, step: float) -> None:
         signal, picture = self._signal, self._picture
-        rows = [each for each in rows if each[0] < signal.values.shape[1]]
+        rows = [each for each in rows if each.column < signal.values.shape[1]]
         x = np.arange(signal.count - n_times, signal.count) * step
         x += picture.width() - 2 - int(signal.count * step)
-        swing = signal.filtered(n_times, [each[0] for each in rows]) / self._scale
+        swing = signal.filtered(n_times, [each.column for each in rows]) / self._scale
         y = np.arange(len(rows))[:, None] + 0.5 - swing.clip(-1, 1)
         y *= picture.height() / max(1, len(rows))
-        decoded = np.array([each[2] for each in rows], bool)
+        decoded = np.array([each.decoded for each in rows], bool)
         with QPainter(picture) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for colour, lines in (("#8a93a0", y[~decoded]), (style.BLUE, y[decoded])):
+            for colour, lines in ((style.FAINT, y[~decoded]), (style.BLUE, y[decoded])):
                 # A NaN after each line lifts the pen, as one within it does.
                 lines = np.pad(lines, ((0, 0), (0, 1)), constant_values=np.nan)
                 across = np.tile(np.append(x, 0), len(lines))
@@ -127,19 +135,19 @@ class TracesCard(Card):
         self._scale.setCurrentIndex(_SCALES_UV.index(100))
         title = label("EEG, 1\N{EN DASH}40 Hz", "heading")
         super().__init__(row(title, None, self.all_channels, self._scale), (self.plot, 1))
-        self._channels: list[tuple[int, str, bool]] = []
+        self._channels: list[Row] = []
         self.all_channels.toggled.connect(self._arrange)
         self._scale.currentIndexChanged.connect(self._arrange)
 
     def show_view(self, view: View) -> None:
         """Follow the channels' names and use."""
         self._channels = [
-            (index, name or str(index + 1), name in view.used)
+            Row(index, name or str(index + 1), name in view.used)
             for index, name in enumerate(view.labels)
         ]
         self._arrange()
 
     def _arrange(self) -> None:
-        decoded = [each for each in self._channels if each[2]]
+        decoded = [each for each in self._channels if each.decoded]
         rows = self._channels if self.all_channels.isChecked() or not decoded else decoded
         self.plot.arrange(rows, self._scale.currentData())

@@ -1,6 +1,5 @@
 """Small building blocks. All of them show text as plain text, since much of it is the user's."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from PySide6.QtWidgets import (
 )
 
 from bci_online.gui import style
+from bci_online.ordering import natural_order
 
 Send = Callable[[object], None]
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # with its stretch; None is a gap
@@ -164,11 +164,6 @@ def confirm(parent: QWidget, question: str, answer: str, action: Callable[[], ob
     box.open()
 
 
-def _run_order(name: str) -> str:
-    """Sort run2 before run10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
-
-
 def choose_files(
     parent: QWidget,
     title: str,
@@ -184,5 +179,5 @@ def choose_files(
     if mode == QFileDialog.FileMode.AnyFile:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(kinds.rpartition(".")[2].rstrip(")"))
-    dialog.filesSelected.connect(lambda names: action(*map(Path, sorted(names, key=_run_order))))
+    dialog.filesSelected.connect(lambda names: action(*map(Path, sorted(names, key=natural_order))))
     dialog.open()

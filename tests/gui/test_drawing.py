@@ -10,7 +10,7 @@ from bci_online.eeg.channels import is_site, standard_label
 from bci_online.gui.head_map import position
 from bci_online.gui.recent import RecentSignal
 from bci_online.gui.stage import Stage, angles
-from bci_online.gui.traces import TracePlot
+from bci_online.gui.traces import Row, TracePlot
 from bci_online.session.events import Feedback
 from bci_online.session.messages import Scene, Traces, View
 from bci_online.session.settings import Display, Settings
@@ -96,7 +96,7 @@ def test_scrolling_gives_the_picture_that_drawing_at_once_does(qtbot):
         signal = RecentSignal()
         qtbot.addWidget(plot := TracePlot(signal))
         plot.resize(700, 300)
-        plot.arrange([(column, "C3", True) for column in range(3)], 100)
+        plot.arrange([Row(column, "C3", True) for column in range(3)], 100)
         for chunk in np.split(values, cuts):
             signal.extend(Traces(chunk, 1000))
             picture = brightness(plot)
