@@ -169,7 +169,7 @@ class LiveSession(ShownSession):
             running=running,
             paused=running and self.engine.intake.paused,
             progress=view.progress
-            if self.engine.calibrating
+            if self.engine.decoder.calibrating
             else conductor.protocol.block_progress,
             latency_ms=statistics.median(self._latencies) if self._latencies else None,
         )

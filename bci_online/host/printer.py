@@ -44,13 +44,13 @@ def _result_line(results: Results) -> str:
     tally = score(engine.trials, engine.classes)
     if tally.accuracy is None:
         line = f"No trial was scored, of {len(engine.trials)} cued."
-        if engine.trials and not (engine.records_only or engine.settings.self_paced):
-            line += f" The first {engine.slice.size} calibrate: see --calibration-trials."
+        if engine.trials and not (engine.decoder.records_only or engine.settings.self_paced):
+            line += f" The first {engine.decoder.slice.size} calibrate: see --calibration-trials."
     else:
         line = (
             f"{tally.n_correct} of {tally.n_test} right ({tally.accuracy:.0%}), "
             f"p = {tally.p_value:.2g} against chance. Calibration: "
-            f"{'an earlier one' if engine.reused else results.calibration_kind}"
+            f"{'an earlier one' if engine.decoder.reused else results.calibration_kind}"
             f"{', with adaptive recentering' if engine.settings.adaptive else ''}."
         )
     if lost := engine.intake.lost_samples:

@@ -148,7 +148,7 @@ class ReplayPlan:
         for recording in self.recordings:
             header = recording.eeg(self.settings)
             # In a session's own recording, the operator may have named the channels later.
-            if not (isinstance(recording, SessionRecording) or engine.records_only):
+            if not (isinstance(recording, SessionRecording) or engine.decoder.records_only):
                 try:
                     engine.check(header)
                 except UserError as error:
@@ -166,7 +166,7 @@ class ReplayPlan:
         for recording in self.recordings:
             next(recording.inputs(settings, matcher))  # it checks streams and clocks first
             seen += recording.markers(settings)
-        if self.own or (settings.self_paced and not engine.calibrating):
+        if self.own or (settings.self_paced and not engine.decoder.calibrating):
             return
         cued = set(map(matcher, seen))
         if not cued - {None}:

@@ -117,7 +117,7 @@ class Results:
         statuses = Counter(trial.status for trial in engine.trials)
         if not self.saved:
             return f"Not everything could be written to {self.folder}. Free some space there."
-        if engine.records_only or any(trial.prediction for trial in engine.trials):
+        if engine.decoder.records_only or any(trial.prediction for trial in engine.trials):
             return None
         if not engine.trials:
             unmatched = intake.unmatched
@@ -164,10 +164,12 @@ class Results:
             "gaps": intake.gaps,
             "lost_samples": intake.lost_samples,
             "labels": intake.labels,
-            "channels": engine.model.channels if engine.model else engine.channels,
-            "dropped": engine.dropped,
+            "channels": engine.decoder.model.channels
+            if engine.decoder.model
+            else engine.decoder.channels,
+            "dropped": engine.decoder.dropped,
             "calibrations": self._calibrations,
-            "reused_calibration": engine.reused,
+            "reused_calibration": engine.decoder.reused,
             "notes": [
                 {"time_s": note.stamp - (intake.chain.origin or note.stamp), "text": note.value}
                 for note in engine.notes

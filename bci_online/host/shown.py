@@ -55,16 +55,16 @@ class ShownSession(ABC):
     def view(self) -> View:
         """Return what any kind of session shows."""
         engine, intake = self.engine, self.engine.intake
-        signal, calibration = intake.chain.signal, engine.calibration
-        if self._drift[0] != len(engine.trials) or not engine.model:
-            self._drift = len(engine.trials), engine.drift()
-        counted = len(engine.slice.cuts)
-        if engine.calibrating and intake.built_in_cues:
-            counted = len(engine.slice.usable(engine.calibration_channels()))
+        signal, calibration = intake.chain.signal, engine.decoder.calibration
+        if self._drift[0] != len(engine.trials) or not engine.decoder.model:
+            self._drift = len(engine.trials), engine.decoder.drift()
+        counted = len(engine.decoder.slice.cuts)
+        if engine.decoder.calibrating and intake.built_in_cues:
+            counted = len(engine.decoder.slice.usable(engine.decoder.calibration_channels()))
         return View(
             engine.settings,
-            "result" if self.over else "calibration" if engine.calibrating else "feedback",
-            error=None if engine.records_only else intake.problem,
+            "result" if self.over else "calibration" if engine.decoder.calibrating else "feedback",
+            error=None if engine.decoder.records_only else intake.problem,
             folder=self.results.folder,
             simulated=self.results.about["simulated"],
             stream=intake.header.name if intake.header else "",
@@ -72,12 +72,12 @@ class ShownSession(ABC):
             measured_rate=signal.timeline.measured_rate if signal else None,
             lost_samples=intake.lost_samples,
             labels=intake.labels,
-            used=engine.channels,
-            dropped=engine.dropped,
+            used=engine.decoder.channels,
+            dropped=engine.decoder.dropped,
             classes=engine.classes,
             running=not self.over,
             run=engine.run,
-            progress=(counted, engine.slice.size) if engine.calibrating else (0, 0),
+            progress=(counted, engine.decoder.slice.size) if engine.decoder.calibrating else (0, 0),
             verdict=calibration.verdict if calibration else None,
             calibration_good=calibration.good if calibration else True,
             drift=self._drift[1],

@@ -68,9 +68,13 @@ class Intake:
         """The number of gaps and of losses of the stream."""
         return self._earlier_gaps + (self.chain.signal.timeline.gaps if self.chain.signal else 0)
 
+    def labels_for(self, header: StreamHeader) -> tuple[str, ...]:
+        """Return the names that a stream's channels would have."""
+        return resolve_labels(_declared(header), self._given_labels)
+
     def signal_for(self, header: StreamHeader) -> Signal:
         """Return an empty signal of the channels to decode, or say why there are none."""
-        labels = resolve_labels([channel.label for channel in header.channels], self._given_labels)
+        labels = self.labels_for(header)
         channels = choose_channels(labels, self._asked, self._default)
         return Signal(header, labels, channels, self._features)
 
@@ -119,7 +123,7 @@ class Intake:
     def _open(self, header: StreamHeader) -> Iterator[Notice]:
         self._earlier_lost, self._earlier_gaps = self.lost_samples, self.gaps
         self.header, self.chain.signal, self.problem = header, None, None
-        self.labels = declared = resolve_labels(_declared(header))
+        self.labels = resolve_labels(_declared(header))
         self._labelled = self._labelled or header
         try:
             if self._given_labels and _declared(self._labelled) != _declared(header):
@@ -127,7 +131,7 @@ class Intake:
                     "The stream is back with other channels, so the labels given no longer hold. "
                     "Restore the amplifier's settings, or name the channels again."
                 )
-            self.labels = resolve_labels(declared, self._given_labels)
+            self.labels = self.labels_for(header)
             self.chain.signal = self.signal_for(header)
         except UserError as error:
             self.problem = str(error)

@@ -54,9 +54,13 @@ class Protocol:
             yield Step("baseline", timing.baseline, (BASELINE_START,))
             self._baseline_done = True
             yield Step("baseline", 0, (BASELINE_END,))
-        if engine.calibrating:
+        if engine.decoder.calibrating:
             yield from self._calibration()
-            if engine.calibration and not engine.calibration.good and not self.unattended:
+            if (
+                engine.decoder.calibration
+                and not engine.decoder.calibration.good
+                and not self.unattended
+            ):
                 return
         while engine.settings.self_paced:
             yield from self._until_ready()
@@ -74,16 +78,16 @@ class Protocol:
         order: list[str] = []
         while True:
             yield from self._until_ready()
-            if not engine.calibrating:
+            if not engine.decoder.calibrating:
                 return
             if not order:
-                usable = engine.slice.usable(engine.calibration_channels())
-                order = self._balanced(usable, max(1, engine.slice.size - len(usable)))
+                usable = engine.decoder.slice.usable(engine.decoder.calibration_channels())
+                order = self._balanced(usable, max(1, engine.decoder.slice.size - len(usable)))
             yield from self._trial(order.pop())
 
     def _trial(self, label: str) -> Iterator[Step]:
         engine, timing = self._engine, self._timing
-        calibrating = engine.calibrating
+        calibrating = engine.decoder.calibrating
         beep = min(timing.beep, timing.cross)
         yield Step("cross", timing.cross - beep, (TRIAL_START, CROSS))
         if beep:
@@ -97,7 +101,7 @@ class Protocol:
         yield Step("imagine", imagery, label=label)
         while engine.intake.chain.waiting and self._receiving():
             yield Step("imagine", _POLL_S, label=label)
-        if engine.records_only:
+        if engine.decoder.records_only:
             yield Step("imagine", timing.feedback, label=label)
         else:
             yield Step("feedback", timing.feedback, (FEEDBACK,), label)

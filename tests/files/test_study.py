@@ -96,6 +96,7 @@ def test_a_saved_calibration_decodes_another_day_without_a_slice(cli):
         (("a.xdf", "--model", "notes.edf"), "model"),
         (("a.xdf", "--events", "up=1,down=2"), "classes are left, right"),
         (("a.xdf", "--channels", "C3,O9"), "No channel is labelled O9"),
+        (("a.xdf", "--drop", "C33"), "--drop names C33"),
         (("a.xdf", "--markers", "nothing"), "no stream called 'nothing'"),
         (("a.xdf", "--calibration-trials", "0"), "calibration_trials can't be 0"),
     ],
