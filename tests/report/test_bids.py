@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import mne_bids
@@ -125,16 +126,14 @@ def test_a_study_keeps_people_apart_and_overwrites_nothing(record, cli):
     assert "neither empty nor a BIDS" in cli("export", folder, "--bids", "recordings").output
 
 
-@pytest.mark.skipif(not shutil.which("bids-validator-deno"), reason="needs bids-validator-deno")
 def test_the_validator_finds_no_error(small_take, record, cli):
     record(small_take, participant="Zoë-1", self_paced=True)
     record(simulate(2, faults=("extra-channels", "nan"), strikes={1: "gap"}))
     unnamed = simulate(1, faults=("no-labels",))
     record([Opened(unnamed.header, True), unnamed.samples], model="none")
     export(cli, "recordings")
-    run = subprocess.run(
-        ["bids-validator-deno", "bids", "--json"], capture_output=True, check=False
-    )
+    validator = shutil.which("bids-validator-deno", path=sysconfig.get_path("scripts"))
+    run = subprocess.run([validator, "bids", "--json"], capture_output=True, check=False)
     issues = json.loads(run.stdout)["issues"]["issues"]
     assert [issue for issue in issues if issue["severity"] == "error"] == []
 
