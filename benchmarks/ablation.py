@@ -7,7 +7,6 @@ power of 8 of 30 mixed sources, while the other sources vary more from trial to 
 """
 
 import time
-from itertools import product
 
 import numpy as np
 import torch
@@ -39,14 +38,6 @@ class ReEigNet(Net):
         return last.mT @ matrices @ last
 
 
-NETS = (
-    ("SPD-Net", False, PAPER),
-    ("Siamese", True, PAPER),
-    ("Siamese, our rate and margin", True, PRESETS["default"]),
-)
-LAYERS = (("ReEig", ReEigNet), ("shrinkage", Net))
-
-
 def generate(random):
     """Return training and test matrices, each (CLASSES, PER_CLASS, SIZE, SIZE)."""
     gains = random.normal(0, 0.3, (2, CLASSES, PER_CLASS, SIZE))
@@ -57,7 +48,7 @@ def generate(random):
     return congruence(train, whitening), congruence(test, whitening)
 
 
-def error_and_time(kind, siamese, settings, train, test, seed):
+def error_and_time(kind, siamese, train, test, seed):
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
     net = kind(PAPER.layer_sizes(SIZE, CLASSES), PAPER.model_copy(update={"seed": seed}))
@@ -73,13 +64,13 @@ def error_and_time(kind, siamese, settings, train, test, seed):
     for _ in range(PAPER.epochs * PER_CLASS // size):
         outputs = net(train[:, random.choice(PER_CLASS, size, replace=False)])
         if siamese:
-            batch_loss(outputs, settings.margin).backward()
+            batch_loss(outputs, PAPER.margin).backward()
         else:
             labels = classes.repeat_interleave(size)
             torch.nn.functional.cross_entropy(logits(outputs), labels).backward()
             optimiser.step()
             optimiser.zero_grad()
-        net.descend(settings.learning_rate)
+        net.descend(PAPER.learning_rate)
     seconds = time.perf_counter() - start
     labels = np.repeat(np.arange(CLASSES), PER_CLASS)
     with torch.no_grad():
@@ -94,13 +85,11 @@ def error_and_time(kind, siamese, settings, train, test, seed):
 if __name__ == "__main__":
     with threadpool_limits(1):
         sets = [generate(np.random.default_rng(seed)) for seed in range(SEEDS)]
-        print(f"{'Net':<32}{'Between BiMaps':<16}{'Error, % (SD)':<16}Training, s")
-        for (name, siamese, settings), (layer, kind) in product(NETS, LAYERS):
-            errors, seconds = np.transpose(
-                [
-                    error_and_time(kind, siamese, settings, *sets[seed], seed)
-                    for seed in range(SEEDS)
-                ]
-            )
-            error = f"{errors.mean():.1f} ({errors.std(ddof=1):.1f})"
-            print(f"{name:<32}{layer:<16}{error:<16}{seconds.mean():.1f}", flush=True)
+        print(f"{'Net':<10}{'Between BiMaps':<16}{'Error, % (SD)':<16}Training, s")
+        for name, siamese in (("SPD-Net", False), ("Siamese", True)):
+            for layer, kind in (("ReEig", ReEigNet), ("shrinkage", Net)):
+                errors, seconds = np.transpose(
+                    [error_and_time(kind, siamese, *data, seed) for seed, data in enumerate(sets)]
+                )
+                error = f"{errors.mean():.1f} ({errors.std(ddof=1):.1f})"
+                print(f"{name:<10}{layer:<16}{error:<16}{seconds.mean():.1f}", flush=True)

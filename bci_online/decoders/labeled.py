@@ -14,7 +14,7 @@ from bci_online.decoders.scaling import log_likelihood, spread
 _FOLDS = 10
 _SOURCE_WEIGHTS = np.linspace(-2, 3, 21)
 _OWN_WEIGHTS = np.array([0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4])  # per spread of the own scores
-_UNLIKE_THE_SOURCES = 0.01  # the prior probability of such a person
+_UNLIKE_THE_SOURCES = 0.05  # the prior probability of such a person
 _SOURCE_SD = 0.3
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -55,6 +56,7 @@ def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
 
 def _run(data: Data, folds: list[Fold], offline: Offline, kept: Path) -> list[Result]:
     stamp = _fingerprint(data, offline)
+    code = {name: _code_hash(DECODERS[name]) for name in offline.decoders}
     decoders = {
         (name, fold): offline.decoder(name, data.channels, data.classes, len(fold.persons))
         for name in offline.decoders
@@ -62,9 +64,9 @@ def _run(data: Data, folds: list[Fold], offline: Offline, kept: Path) -> list[Re
     }
 
     def path(name: str, fold: Fold, target: Target) -> Path:
-        session = target.session
-        key = (stamp, name, decoders[name, fold].get_params(), session.subject, session.name)
-        return kept / f"{hashlib.sha256(repr((key, target.mode)).encode()).hexdigest()}.json"
+        decoder = (name, code[name], decoders[name, fold].get_params())
+        key = (stamp, decoder, target.session.subject, target.session.name, target.mode)
+        return kept / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.json"
 
     outcomes = {(n, t): _recall(path(n, fold, t)) for n, fold in decoders for t in fold.targets}
     todo = [
@@ -108,11 +110,17 @@ def _fingerprint(data: Data, offline: Offline) -> str:
             faults = [(cut.fault, cut.dead) for cut in session.cuts]
             digest.update(repr((session.subject, session.name, faults)).encode())
             digest.update(session.matrices.tobytes() + session.labels.tobytes())
-    code = {*Path(__file__).parents[1].glob("*/*.py")}
-    code |= {Path(inspect.getfile(kind)) for kind in DECODERS.values()}
-    for file in sorted(code):
+    for file in sorted(Path(__file__).parents[1].glob("*/*.py")):
         digest.update(file.read_bytes())
     return digest.hexdigest()
+
+
+def _code_hash(decoder: type[Decoder]) -> str:
+    """Hash the file of a decoder, which may be the user's own."""
+    try:
+        return hashlib.sha256(Path(inspect.getfile(decoder)).read_bytes()).hexdigest()
+    except (OSError, TypeError):
+        return uuid.uuid4().hex  # written in a notebook, where a change would go unseen
 
 
 def _versions() -> dict[str, str]:
