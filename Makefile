@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/bci-online demo
 
 test: lint
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

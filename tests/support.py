@@ -3,16 +3,20 @@
 import csv
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from bci_online.decoders.model_file import load_model
-from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
 from bci_online.eeg.inputs import Marker, Opened, Samples
 from bci_online.files import xdf_writer as xdf
 from bci_online.files.base import in_time_order
+from bci_online.files.folder import RECORDING, claim_folder
+from bci_online.files.recorder import Recorder
+from bci_online.host.results import Results
+from bci_online.host.source import SourceModel, resolved
 from bci_online.lsl.amplifier import AmplifierModel
 from bci_online.session.engine import Engine
 from bci_online.session.settings import Settings
@@ -107,6 +111,31 @@ def run_engine(inputs, sliding=False, **settings):
     engine.sliding = sliding
     events = [event for item in inputs for event in engine.feed(item)]
     return engine, [*events, *engine.finish()]
+
+
+def record_session(inputs, simulated=False, **changes):
+    """Leave the folder of a live session that received a take, or these inputs, without LSL."""
+    inputs = inputs if isinstance(inputs, list) else inputs.inputs()
+    settings = Settings(**{"calibration_trials": 6, "markers": "cues", **changes})
+    source = SourceModel.open(settings)
+    settings = resolved(settings, source.model)
+    engine, folder = Engine(settings, source.model), claim_folder(settings)
+    engine.sliding = settings.self_paced
+    results = Results(folder, engine, source, id, kind="live", simulated=simulated)
+    recorder = Recorder(folder / RECORDING, settings, engine.classes, source.sha256, id, 0.0)
+    recorder.open_markers(StreamHeader("cues", "Markers", 0, ()))
+    for item in inputs:
+        if isinstance(item, Opened) and not simulated:
+            xml = item.header.xml.replace(SIMULATED_SOURCE, "real")
+            item = replace(item, header=StreamHeader.from_xml(xml))
+        recorder.put(item)
+        for event in engine.feed(item):
+            results.take(event)
+    for event in engine.finish():
+        results.take(event)
+    recorder.close()
+    results.close(complete=True)
+    return folder
 
 
 def predictions(folder):

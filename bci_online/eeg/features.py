@@ -59,11 +59,6 @@ class Features(BaseModel):
             raise ValueError("the window is [start, end], 0.25 s or longer, within 0 to 20 s")
         return self
 
-    @property
-    def calibration_window(self) -> Window:
-        """What is cut for a calibration trial. Longer windows gave no better reference."""
-        return self.window
-
     def matrices(self, epoch: Epoch) -> np.ndarray:
         """Return an epoch's covariance in each band, (n_bands, n_channels, n_channels)."""
         highest = max(high for _, high in self.bands)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pylsl import local_clock
 
 from bci_online.atomic import write_atomically
@@ -17,7 +16,7 @@ from bci_online.eeg.markers import no_cues_message
 from bci_online.errors import UserError
 from bci_online.files.folder import RECORDING, claim_folder, minutes_of_space
 from bci_online.files.recorder import Recorder
-from bci_online.host.cap_check import CHECKED_S, bad_channels
+from bci_online.host.cap_check import FirstCapCheck
 from bci_online.host.conductor import Conductor
 from bci_online.host.results import Results, decision_json, selection_json
 from bci_online.host.shown import ShownSession
@@ -93,8 +92,7 @@ class LiveSession(ShownSession):
         self._start_pending = False
         self._ends_at = local_clock() + (settings.duration or math.inf)
         self._latencies: list[float] = []
-        self._first_samples: list[Samples] | None = []
-        self._opened_at = 0.0
+        self._cap_check = FirstCapCheck(post)
         self._n_reused = 0
         self._cue_due: float | None = None
 
@@ -186,8 +184,7 @@ class LiveSession(ShownSession):
                 self._latencies.append(1000 * (local_clock() - arrived))
             self.results.take(event)
         self._show_traces(item)
-        if self._first_samples is not None:
-            self._check_cap(item, self._first_samples)
+        self._cap_check.take(item, self.engine.intake.labels)
 
     def _feed_the_rest(self) -> None:
         """Feed the engine all that is recorded, so that a replay has nothing more to tell."""
@@ -265,16 +262,3 @@ class LiveSession(ShownSession):
             self._cue_due = math.inf
             if not (self.engine.trials or intake.chain.waiting):
                 self.results.take(Notice(no_cues_message(self.engine.classes, intake.unmatched)))
-
-    def _check_cap(self, item: Input, collected: list[Samples]) -> None:
-        intake = self.engine.intake
-        if isinstance(item, Opened):
-            collected.clear()
-            self._opened_at = intake.seconds
-        elif isinstance(item, Samples) and intake.header:
-            collected.append(item)
-            if intake.seconds >= CHECKED_S + self._opened_at:
-                self._first_samples = None
-                values = np.concatenate([samples.values for samples in collected])
-                if bad := bad_channels(intake.header, intake.labels, values):
-                    self.results.take(Notice(f"Cap check. {bad}."))

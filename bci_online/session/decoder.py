@@ -138,10 +138,10 @@ class Decoder:
         self._use_ready_made(saved, self.channels)
         self.reused = True
 
-    def scored(self, epoch: Epoch) -> None:
-        """Take note of a clean test epoch, after its decision."""
-        self._recent.append(epoch)
-        if self._settings.adaptive and self.model:
+    def scored(self, epoch: Epoch, artifact: bool) -> None:
+        """Take note of a test epoch, after its decision."""
+        self._recent.append(epoch)  # artifacts too: a large drift makes every epoch one
+        if self._settings.adaptive and self.model and not artifact:
             self.model = adapt(self.model, epoch)
 
     def drift(self) -> float | None:

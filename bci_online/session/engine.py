@@ -154,8 +154,7 @@ class Engine:
             probabilities=tuple(prediction.probabilities.tolist()),
         )
         yield self.trials[-1]
-        if not prediction.artifact:
-            self.decoder.scored(epoch)
+        self.decoder.scored(epoch, prediction.artifact)
 
     def _obey(self, item: Input) -> Iterator[Event]:
         """Do the decoder's part of an input, once the intake has done its own."""

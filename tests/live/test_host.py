@@ -77,6 +77,11 @@ def test_unix_time_and_a_clock_reset_are_re_based(cli, operate, name):
     assert_replays_exactly(cli)
 
 
+def test_bad_electrodes_are_named_at_the_start(operate, name):
+    with SimulatedAmplifier(name, n_channels=8, faults=["flat", "railed"]):
+        operate(Connect(Settings(stream=name))).said("Cap check. flat: FC3; railed: FC4.")
+
+
 def test_markers_of_any_format_are_recorded_and_matched(operate, name):
     info = pylsl.StreamInfo(f"{name}-markers", "Triggers", 2, 100, "int32", name)
     outlet = pylsl.StreamOutlet(info)

@@ -125,6 +125,14 @@ def test_adaptive_recentering_changes_only_later_trials(take, trials):
     assert adapted[-1].probabilities != trials[-1].probabilities
 
 
+def test_a_drift_that_flags_every_trial_is_shown(take):
+    gain = np.where(take.samples.stamps > take.markers[6].stamp - 1, 8, 1)[:, None]
+    drifted = Samples(take.samples.stamps, take.samples.values * gain)
+    engine, _ = run_engine(replace(take, samples=drifted).inputs())
+    assert {trial.status for trial in engine.trials[6:]} == {"artifact"}
+    assert engine.decoder.drift() > 1 > run_engine(take.inputs())[0].decoder.drift()
+
+
 def test_calibration_none_scores_every_trial(take):
     engine, _ = run_engine(take.inputs(), calibration="none")
     assert all(trial.phase == "test" and trial.prediction for trial in engine.trials)
