@@ -1,11 +1,11 @@
 """Recordings of any size for the benchmarks, and a way to time a command."""
 
-import os
 import subprocess
 import sys
 import time
 
 import numpy as np
+import psutil
 
 from bci_online.eeg.header import StreamHeader
 from bci_online.files import xdf_writer as xdf
@@ -44,10 +44,12 @@ def write_recording(path, seconds, n_channels, rate, seed=0):
 
 
 def timed(*args, cwd=None):
-    """Run a command, and return its seconds and its peak memory in MB (Linux)."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*PROGRAM, *map(str, args)], stdout=subprocess.DEVNULL, cwd=cwd)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    """Run a command, and return its seconds and the most memory that it was seen to hold, in MB."""
+    start, memory = time.perf_counter(), 0
+    process = psutil.Popen([*PROGRAM, *map(str, args)], stdout=subprocess.DEVNULL, cwd=cwd)
+    while process.poll() is None:
+        memory = max(memory, process.memory_info().rss)
+        time.sleep(0.005)
+    if process.returncode:
         sys.exit(f"bci-online {args[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, memory / 2**20

@@ -24,16 +24,17 @@ def dead_channels(values: np.ndarray, rate: float) -> dict[int, str]:
     lows = np.minimum.reduceat(signal, starts, axis=1)
     with np.errstate(invalid="ignore"):
         swings = highs - lows
+    holds_extreme = (highs[:, 1:] == highs[:, :-1]) | (lows[:, 1:] == lows[:, :-1])
+    if swings.min() > _FAINT_UV and swings.max() < np.inf and not holds_extreme.any():
+        return {}  # the usual case, which each decision waits for
+
     swing = swings.sum(axis=1) / len(starts)
     finite = np.isfinite(swing)
     typical = np.sort(swing[finite])[finite.sum() // 2] if finite.any() else 0.0
     flat = (swings.min(axis=1) == 0) | (swing < min(_FAINT_UV, _FAINT_SHARE * typical))
-    high, low = highs.max(axis=1, keepdims=True), lows.min(axis=1, keepdims=True)
-    revisits_extreme = ((highs == high) | (lows == low)).sum(axis=1) > 2
-
     dead = {}
-    for row in np.flatnonzero(~finite | flat | revisits_extreme).tolist():
-        at_rail = (signal[row] == high[row]) | (signal[row] == low[row])
+    for row in np.flatnonzero(~finite | flat | holds_extreme.any(axis=1)).tolist():
+        at_rail = (signal[row] == highs[row].max()) | (signal[row] == lows[row].min())
         if not finite[row]:
             dead[row] = "nan"
         elif (at_rail & (np.abs(signal[row]) >= _RAIL_UV)).mean() > _CLIPPED_SHARE:

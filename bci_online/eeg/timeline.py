@@ -76,7 +76,7 @@ class Timeline:
             self._first, jumps[0] = float(times[0]), 0
         else:
             jumps[0] -= self._last
-        gaps = np.flatnonzero((jumps > self._tolerance) | (jumps < -_CERTAIN_GAP_S)).tolist()
+        gaps = ((jumps > self._tolerance) | (jumps < -_CERTAIN_GAP_S)).nonzero()[0].tolist()
         flags = np.full(len(times), _WRONG_RATE * self.wrong_rate, np.uint8)
         since_reset = times
         for position in gaps:

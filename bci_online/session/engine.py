@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from bci_online.decoders.model import Model
 from bci_online.eeg.chain import Cut
@@ -123,14 +124,13 @@ class Engine:
         decoder, number = self.decoder, len(self.trials) + 1
         phase: Phase = "calibration" if decoder.calibrating or decoder.records_only else "test"
         status = "changed" if decoder.stream_changed else cut.status(decoder.channels)
-        row = Trial(
-            self.run, number, cut.onset_s, phase, cut.label, status, cut.cue_time, cut.end_time
-        )
-        self.trials.append(row)
-        if phase == "test" and status == "ok" and cut.epoch:
-            yield from _guarded(self._decide(row, cut.epoch))
-            if self.trials[-1].prediction:
+        row = partial(Trial, self.run, number, cut.onset_s, phase, cut.label)
+        if phase == "test" and status == "ok" and cut.epoch and decoder.model:
+            yield from _guarded(self._decide(decoder.model, cut, cut.epoch, row))
+            if len(self.trials) == number:
                 return
+        status = "error" if (phase, status) == ("test", "ok") else status
+        self.trials.append(row(status, cut.cue_time, cut.end_time))
         yield self.trials[-1]
         if dead := [f"{name} is {cut.dead[name]}" for name in decoder.channels if name in cut.dead]:
             yield Notice(f"In trial {number}, {', '.join(dead)}. Fix the contact, or drop it.")
@@ -142,17 +142,14 @@ class Engine:
                 status = decoder.slice.status(earlier, channels)
                 self.trials[earlier - 1] = replace(self.trials[earlier - 1], status=status)
 
-    def _decide(self, row: Trial, epoch: Epoch) -> Iterator[Event]:
-        self.trials[-1] = replace(row, status="error")  # stands if the model raises
-        if self.decoder.model is None:
-            return
-        prediction = self.decoder.model.predict(epoch)
-        self.trials[-1] = replace(
-            row,
-            status="artifact" if prediction.artifact else "ok",
-            prediction=self.classes[prediction.probabilities.argmax()],
-            probabilities=tuple(prediction.probabilities.tolist()),
-        )
+    def _decide(
+        self, model: Model, cut: Cut, epoch: Epoch, row: Callable[..., Trial]
+    ) -> Iterator[Event]:
+        prediction = model.predict(epoch)
+        status = "artifact" if prediction.artifact else "ok"
+        decision = self.classes[prediction.probabilities.argmax()]
+        probabilities = tuple(prediction.probabilities.tolist())
+        self.trials.append(row(status, cut.cue_time, cut.end_time, decision, probabilities))
         yield self.trials[-1]
         self.decoder.scored(epoch, prediction.artifact)
 
