@@ -65,6 +65,14 @@ class Model:
         """Whether the file with this hash was among the training files."""
         return sha256 in self.origin.get("files", ())
 
+    def calibrated_on(self, epoch: Epoch) -> bool:
+        """Whether this very epoch is in the slice."""
+        if self.trials is None:
+            return False
+        # Off the diagonal, a covariance is the same whichever other channels there were.
+        own, new = self.trials.matrices[:, 0, 0, 1], self.matrices(epoch)[0, 0, 1]
+        return bool(np.isclose(own, new, rtol=1e-9, atol=0).any())
+
     def check_channels(self, channels: Sequence[str]) -> None:
         """Raise a UserError unless the model can be cut down to these channels."""
         if len(channels) < 2:

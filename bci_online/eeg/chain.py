@@ -128,7 +128,7 @@ class Chain:
             return self._failed(cue, "gap" if earliest < 0 else "late")
         if fault := timeline.fault(earliest, stop):
             return self._failed(cue, fault)
-        epoch, dead = signal.epoch(cue.sample + first, stop, first)
+        epoch, dead = signal.epoch(cue.sample + first, stop)
         end_time = float(timeline.times.read(stop - 1, stop)[0])
         return Cut(cue.label, cue.time, self._onset(cue), None, epoch, dead, end_time)
 

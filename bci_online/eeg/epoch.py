@@ -21,14 +21,11 @@ class Epoch:
     ----------
     data : ndarray, shape (n_bands, n_channels, n_times)
         In microvolts, as float64.
-    first : int
-        The position of the first sample, counted from the cue's sample.
     """
 
     data: np.ndarray
     rate: float
     channels: tuple[str, ...]
-    first: int = 0
 
     def pick(self, channels: Sequence[str]) -> "Epoch":
         """Keep these channels, in this order."""
@@ -36,11 +33,3 @@ class Epoch:
             return self
         rows = [self.channels.index(name) for name in channels]
         return replace(self, data=self.data[:, rows], channels=tuple(channels))
-
-    def crop(self, window: Window) -> "Epoch":
-        """Keep the samples that cutting ``window`` at the same cue would have given."""
-        start, stop = window_samples(window, self.rate)
-        if start < self.first or stop > self.first + self.data.shape[-1]:
-            raise ValueError(f"The epoch does not cover {window[0]} to {window[1]} s.")
-        data = self.data[..., start - self.first : stop - self.first]
-        return replace(self, data=data, first=start)

@@ -53,10 +53,10 @@ class Signal:
         if count % second == 0:
             self.units.update(self._filtered.read(count - second, count)[0])
 
-    def epoch(self, start: int, stop: int, first: int) -> tuple[Epoch, dict[str, str]]:
-        """Return these samples as an epoch that begins at ``first``, and its dead channels."""
+    def epoch(self, start: int, stop: int) -> tuple[Epoch, dict[str, str]]:
+        """Return these samples as an epoch, and its dead channels."""
         raw = self._raw.read(start, stop)
         factor = self.units.factor
         dead = dead_channels((raw if factor == 1 else raw * factor).T, self.rate)
-        epoch = Epoch(self._filtered.read(start, stop) * factor, self.rate, self.channels, first)
+        epoch = Epoch(self._filtered.read(start, stop) * factor, self.rate, self.channels)
         return epoch, {self.channels[row]: state for row, state in dead.items()}

@@ -151,6 +151,7 @@ class Results:
     def _summary(self) -> dict[str, Any]:
         engine, intake = self.engine, self.engine.intake
         signal, model = intake.chain.signal, engine.source
+        seen = self.about.get("trained_on_this_data") or engine.decoder.scored_own_slice
         return {
             **asdict(score(engine.trials, engine.classes)),
             "classes": engine.classes,
@@ -158,6 +159,7 @@ class Results:
             "calibration": self.calibration_kind,
             "adaptive": engine.settings.adaptive,
             **self.about,
+            "trained_on_this_data": seen,
             "stream": intake.header and intake.header.name,
             "declared_rate": intake.header and intake.header.rate,
             "measured_rate": signal and signal.timeline.overall_rate,

@@ -54,7 +54,6 @@ class SimulatedAmplifier:
             known = FAULTS if set(faults) - set(FAULTS) else CUE_CODES
             raise UserError(f"Can't simulate {', '.join(unknown)}. Choose from {', '.join(known)}.")
         self.name = name
-        self.sent = 0
         self._outlet: pylsl.StreamOutlet = None
         self._rate, self._n_channels, self._faults, self._seed = rate, n_channels, faults, seed
         self._cue_every, self._classes, self._fault_every = cue_every, list(classes), fault_every
@@ -109,7 +108,6 @@ class SimulatedAmplifier:
             self._stopping.wait(model.now - 1 / model.rate - pylsl.local_clock())
             if len(samples.stamps):
                 self._outlet.push_chunk(samples.values, samples.stamps.tolist())
-                self.sent += len(samples.stamps)
             if model.now >= next_fault:
                 next_fault = model.now + self._fault_every
                 self.strike(next(episodes, ""))

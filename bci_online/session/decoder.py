@@ -26,6 +26,7 @@ class Decoder:
         self.records_only = settings.model == "none" and settings.calibration != "labeled"
         self.reused = source.calibrated and settings.calibration == "none"
         self.dropped = tuple(map(standard_label, settings.drop))
+        self.scored_own_slice = False
         self._settings = settings
         # What decodes in place of a calibration on this session's trials, if anything does.
         self._ready_made = source if settings.calibration == "none" else None
@@ -138,8 +139,12 @@ class Decoder:
         self._use_ready_made(saved, self.channels)
         self.reused = True
 
-    def scored(self, epoch: Epoch, artifact: bool) -> None:
+    def scored(self, epoch: Epoch, artifact: bool) -> Iterator[Notice]:
         """Take note of a test epoch, after its decision."""
+        unchecked = self._ready_made and not self.scored_own_slice
+        if unchecked and self.model and self.model.calibrated_on(epoch):
+            self.scored_own_slice = True
+            yield Notice("The model was calibrated on this data, so the score is no test of it.")
         self._recent.append(epoch)  # artifacts too: a large drift makes every epoch one
         if self._settings.adaptive and self.model and not artifact:
             self.model = adapt(self.model, epoch)

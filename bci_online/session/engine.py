@@ -151,7 +151,7 @@ class Engine:
         probabilities = tuple(prediction.probabilities.tolist())
         self.trials.append(row(status, cut.cue_time, cut.end_time, decision, probabilities))
         yield self.trials[-1]
-        self.decoder.scored(epoch, prediction.artifact)
+        yield from self.decoder.scored(epoch, prediction.artifact)
 
     def _obey(self, item: Input) -> Iterator[Event]:
         """Do the decoder's part of an input, once the intake has done its own."""

@@ -61,7 +61,7 @@ def slide(
         if (start := stop - (end - first)) < 0:
             continue
         time = float(timeline.times.read(stop - 1, stop)[0])
-        epoch, dead = signal.epoch(start, stop, first)
+        epoch, dead = signal.epoch(start, stop)
         if timeline.fault(start, stop) or not dead.keys().isdisjoint(model.channels):
             yield evidence.update(time, None, held=True)
         else:

@@ -86,6 +86,17 @@ def test_a_saved_calibration_decodes_another_day_without_a_slice(cli):
     first, second = sorted(Path("recordings", "sub-P1").iterdir())
     assert (summary(second)["n_test"], summary(second)["reused_calibration"]) == (10, True)
     assert_same_predictions(predictions(second)[6:], predictions(first)[6:])
+    assert [summary(one)["trained_on_this_data"] for one in (first, second)] == [False, True]
+    cli(
+        "replay",
+        simulate(4, seed=1).write_xdf("b.xdf"),
+        "--headless",
+        "--model",
+        saved,
+        "--out",
+        "b",
+    )
+    assert not summary("b")["trained_on_this_data"]
 
 
 @pytest.mark.parametrize(

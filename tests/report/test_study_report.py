@@ -69,8 +69,10 @@ def test_saved_calibrations_of_one_model_and_kind_share_a_protocol(take, small_t
         saved = record(earlier, **settings) / "calibrated.bcimodel"
         return read_session(record(small_take, model=str(saved), calibration="none")).protocol
 
-    one = reusing(small_take)
+    other_day = simulate(12, rate=125.0, seed=2)
+    one = reusing(other_day)
     assert str(one) == "an earlier unlabeled calibration"
     assert one == reusing(take)
-    assert one != reusing(small_take, calibration="labeled")
+    assert one != reusing(other_day, calibration="labeled")
+    assert reusing(small_take).trained_on
     assert one != read_session(record(small_take, calibration="none")).protocol
