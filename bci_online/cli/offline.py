@@ -20,7 +20,7 @@ _shared = options.together(
     click.option("--classes", metavar="left,right,...", help="Use only these.  [default: all]"),
     options.labels,
     options.channels,
-    click.option("--drop", metavar="C3,...", help="Electrodes to leave out."),
+    options.drop,
     click.option("--exclude", metavar="PERSON", multiple=True, help="Leave a person out."),
     options.switch("simulated", "Also use the sessions of the simulated participant."),
     click.option("--band", metavar="LOW,HIGH", help="In Hz.  [default: 8,30]"),

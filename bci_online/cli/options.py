@@ -48,6 +48,7 @@ channels = click.option(
     metavar="C3,C4,...",
     help="Use only these, or 'all'.  [default: the cap's share of the 21 FC, C and CP sites]",
 )
+drop = click.option("--drop", metavar="C3,...", help="Electrodes to leave out.")
 stream = click.option("--stream", metavar="NAME", help="The EEG stream.  [default: the only one]")
 headless = click.option(
     "--headless", is_flag=True, help="No window: show progress in the terminal."
@@ -72,7 +73,7 @@ decoding = together(
         help="The first N trials calibrate, and are never scored.  [default: 12]",
     ),
     channels,
-    click.option("--drop", metavar="C3,...", help="Electrodes to leave out."),
+    drop,
     click.option("--classes", metavar="left,right,...", help="The classes, with --model none."),
     switch("adaptive", "Keep recentering on the test trials. The results say so."),
     switch("self-paced", "After the calibration, give feedback without cues."),

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from bci_online.eeg.channels import MIN_CHANNELS
 from bci_online.eeg.epoch import Epoch, Window, window_samples
 from bci_online.eeg.inputs import ClockOffset, Marker, Samples
@@ -80,7 +78,7 @@ class Chain:
 
     def extend(self, samples: Samples) -> Iterator[None]:
         """Take samples in, stopping wherever there may be something to `pop`."""
-        times = np.where(np.isfinite(samples.stamps), samples.stamps, 0) + self._offsets["eeg"]
+        times = samples.local_times(self._offsets["eeg"])
         if self.origin is None and len(times):
             self.origin = float(times[0])
         start = 0

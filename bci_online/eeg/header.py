@@ -71,6 +71,11 @@ class StreamHeader:
         return cls(name, kind, rate, channels, sample_format, source_id, host, xml)
 
     @property
+    def labels(self) -> list[str]:
+        """The channels' labels, as the stream spells them."""
+        return [channel.label for channel in self.channels]
+
+    @property
     def simulated(self) -> bool:
         """Whether this is the simulated participant."""
         return self.source_id.startswith(SIMULATED_SOURCE)

@@ -29,6 +29,10 @@ class Samples:
     def __getitem__(self, part: slice) -> "Samples":
         return Samples(self.stamps[part], self.values[part])
 
+    def local_times(self, offset: float) -> np.ndarray:
+        """Return the stamps on the local clock. One that is not finite becomes a plain jump."""
+        return np.where(np.isfinite(self.stamps), self.stamps, 0) + offset
+
     @staticmethod
     def join(chunks: Sequence["Samples"]) -> "Samples":
         """Return consecutive chunks as one."""

@@ -11,7 +11,7 @@ from bci_online.eeg.features import Features
 from bci_online.eeg.filter import FilterBank
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.ring import RingBuffer
-from bci_online.eeg.timeline import HISTORY_S, Timeline
+from bci_online.eeg.timeline import Timeline
 from bci_online.eeg.units import UnitCheck
 
 _ABSURD_UV = 1e15  # beyond any unit's mistake; it would ring in the filter for many seconds
@@ -35,7 +35,7 @@ class Signal:
         self.described = [header.channels[column] for column in self._columns]
         self._microvolts = np.array([[channel.microvolts] for channel in self.described])
         self._filter = FilterBank(features.bands, features.order, header.rate, len(channels))
-        capacity = self.timeline.block * (HISTORY_S + 2)
+        capacity = self.timeline.capacity
         self._raw = RingBuffer((len(channels),), capacity)
         self._filtered = RingBuffer((len(features.bands), len(channels)), capacity)
 

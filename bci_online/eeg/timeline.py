@@ -29,8 +29,9 @@ class Timeline:
     def __init__(self, rate: float) -> None:
         self.rate = rate
         self.block = math.ceil(rate)
-        self.times = RingBuffer((), self.block * (HISTORY_S + 2))
-        self._flags = RingBuffer((), self.block * (HISTORY_S + 2), np.uint8)
+        self.capacity = self.block * (HISTORY_S + 2)
+        self.times = RingBuffer((), self.capacity)
+        self._flags = RingBuffer((), self.capacity, np.uint8)
         self.latest = -math.inf
         self.gaps = 0
         self.measured_rate: float | None = None

@@ -130,7 +130,7 @@ class Stage(QWidget):
         selected = chosen.selection if chosen and recent else None
         for name, angle in zip(self._classes, angles(self._classes), strict=True):
             colour = _DIM if held else style.YELLOW if name == selected else style.SKY
-            threshold = settings.thresholds.get(name, settings.threshold)
+            threshold = settings.threshold_of(name)
             painter.save()
             painter.rotate(angle)
             painter.fillRect(self._bar(1), _TRACK)

@@ -61,7 +61,7 @@ def describe(path: Path, changes: Mapping[str, Any]) -> Iterator[str]:
 
 def _signal_lines(recording: Recording, settings: Settings) -> Iterator[str]:
     header = recording.eeg(settings)
-    labels = resolve_labels([channel.label for channel in header.channels], settings.labels)
+    labels = resolve_labels(header.labels, settings.labels)
     units = Counter(channel.unit or "none" for channel in header.channels)
     yield f"EEG: {header.name!r}, {header.sample_format}"
     yield f"  Channels: {', '.join(label or '?' for label in labels)}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from bci_online.eeg.inputs import Input, Samples
 from bci_online.host.replay import ReplayPlan
-from bci_online.host.shown import ShownSession
+from bci_online.host.shown import NOTICES_SHOWN, ShownSession
 from bci_online.session.events import Cued, Event, Notice
 from bci_online.session.messages import Playback, Position, View
 
@@ -76,7 +76,7 @@ class PacedReplay(ShownSession):
             super().view(),
             position=replace(self._position, seconds=self._played),
             paused=self._position.paused,
-            notices=tuple(self._notices[-50:]),
+            notices=tuple(self._notices[-NOTICES_SHOWN:]),
         )
 
     def _rewind(self) -> None:

@@ -15,7 +15,7 @@ from bci_online.session.messages import Scene, SceneKind, Traces, View
 from bci_online.session.scores import score
 
 _TRACES_EVERY_S = 0.018
-_NOTICES_SHOWN = 50
+NOTICES_SHOWN = 50
 
 
 class ShownSession(ABC):
@@ -83,7 +83,7 @@ class ShownSession(ABC):
             drift=self._drift[1],
             trials=tuple(engine.trials),
             score=score(engine.trials, engine.classes),
-            notices=tuple(self.results.notices[-_NOTICES_SHOWN:]),
+            notices=tuple(self.results.notices[-NOTICES_SHOWN:]),
         )
 
     def _show(self, kind: SceneKind, label: str | None = None) -> None:

@@ -24,7 +24,7 @@ def zero_phase_cuts(
         return cuts
     header = recording.eeg(settings)
     given = settings.labels or (recording.settings or settings).labels
-    labels = resolve_labels([channel.label for channel in header.channels], given)
+    labels = resolve_labels(header.labels, given)
     columns = [labels.index(name) for name in epochs[0].channels]
     chunks = [item for item in recording.inputs(settings) if isinstance(item, Samples)]
     times = np.concatenate([chunk.stamps for chunk in chunks])

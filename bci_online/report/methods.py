@@ -120,9 +120,7 @@ def _calibration(session: Session) -> Iterator[str]:
 def _scoring(session: Session) -> Iterator[str]:
     if session.settings.self_paced:
         feedback = session.settings.feedback
-        levels = [
-            f"{feedback.thresholds.get(n, feedback.threshold):g} ({n})" for n in session.classes
-        ]
+        levels = [f"{feedback.threshold_of(n):g} ({n})" for n in session.classes]
         yield (
             f"In self-paced use, sliding windows were classified about {feedback.rate:g} times a "
             f"second, their probabilities were smoothed exponentially (factor "

@@ -116,7 +116,7 @@ def read_runs(session: Session, plan: ReplayPlan, scratch: Path) -> Iterator[Run
             case ClockOffset("eeg"):
                 offset = item.offset
             case Samples(stamps, values) if run and len(stamps):
-                times = np.where(np.isfinite(stamps), stamps, 0) + offset
+                times = item.local_times(offset)
                 origin = float(times[0]) if origin is None else origin
                 run.extend(times, values)
                 while selections and origin + selections[0][0] <= times[-1]:

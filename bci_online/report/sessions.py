@@ -55,7 +55,7 @@ class Session:
     @property
     def records_only(self) -> bool:
         """Whether it gave cues without decoding them."""
-        return self.settings.model == "none" and self.settings.calibration != "labeled"
+        return self.settings.records_only
 
     @property
     def participant(self) -> str:

@@ -23,7 +23,7 @@ class Decoder:
 
     def __init__(self, settings: Settings, source: Model) -> None:
         self.source = source
-        self.records_only = settings.model == "none" and settings.calibration != "labeled"
+        self.records_only = settings.records_only
         self.reused = source.calibrated and settings.calibration == "none"
         self.dropped = tuple(map(standard_label, settings.drop))
         self.scored_own_slice = False

@@ -77,10 +77,9 @@ class Engine:
                 yield from self._release()
             return
         yield from self._release()
-        if isinstance(item, Opened) and item.new_run and self.intake.header:
-            yield from self.finish()
-            self.run += 1
+        next_file = isinstance(item, Opened) and item.new_run and self.intake.header is not None
         yield from self._process(self.intake.take(item))
+        self.run += next_file  # only now: the intake has just given up the last file's open trials
         yield from _guarded(self._obey(item))
         self._wanted = 0
 

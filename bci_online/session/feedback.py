@@ -20,9 +20,7 @@ class Evidence:
         self._settings = settings
         self._classes = classes
         self._self_paced = self_paced
-        self._thresholds = np.array(
-            [settings.thresholds.get(name, settings.threshold) for name in classes]
-        )
+        self._thresholds = np.array([settings.threshold_of(name) for name in classes])
         self.reset()
 
     def reset(self) -> None:

@@ -70,7 +70,7 @@ class Intake:
 
     def labels_for(self, header: StreamHeader) -> tuple[str, ...]:
         """Return the names that a stream's channels would have."""
-        return resolve_labels(_declared(header), self._given_labels)
+        return resolve_labels(header.labels, self._given_labels)
 
     def signal_for(self, header: StreamHeader) -> Signal:
         """Return an empty signal of the channels to decode, or say why there are none."""
@@ -123,10 +123,10 @@ class Intake:
     def _open(self, header: StreamHeader) -> Iterator[Notice]:
         self._earlier_lost, self._earlier_gaps = self.lost_samples, self.gaps
         self.header, self.chain.signal, self.problem = header, None, None
-        self.labels = resolve_labels(_declared(header))
+        self.labels = resolve_labels(header.labels)
         self._labelled = self._labelled or header
         try:
-            if self._given_labels and _declared(self._labelled) != _declared(header):
+            if self._given_labels and self._labelled.labels != header.labels:
                 raise UserError(
                     "The stream is back with other channels, so the labels given no longer hold. "
                     "Restore the amplifier's settings, or name the channels again."
@@ -160,7 +160,3 @@ class Intake:
         self.chain.add_cue(time, label)
         yield Cued(label)
         yield from self.cuts()
-
-
-def _declared(header: StreamHeader) -> list[str]:
-    return [channel.label for channel in header.channels]

@@ -66,6 +66,10 @@ class FeedbackSettings(Table):
     threshold: Probability = 0.7
     thresholds: dict[str, Probability] = {}  # by class, where it differs
 
+    def threshold_of(self, name: str) -> float:
+        """Return the evidence at which this class is selected."""
+        return self.thresholds.get(name, self.threshold)
+
 
 class Display(Table):
     """The participant's window."""
@@ -100,6 +104,11 @@ class Settings(Table):
     feedback: FeedbackSettings = FeedbackSettings()
     display: Display = Display()
     offline: dict[str, Any] = {}  # read and checked by train and validate
+
+    @property
+    def records_only(self) -> bool:
+        """Whether the session gives cues without decoding them."""
+        return self.model == "none" and self.calibration != "labeled"
 
     @field_validator("events", mode="before")
     @classmethod

@@ -213,6 +213,16 @@ def test_several_files_are_consecutive_runs(cli):
     assert "differ in rate" in cli("replay", files[0], other, "--headless").output
 
 
+def test_a_trial_that_a_file_cuts_short_stays_in_its_run(cli):
+    take = simulate(2)
+    short = replace(take, samples=take.samples[:-600]).write_xdf("short.xdf")
+    cli("replay", short, take.write_xdf("whole.xdf"), "--headless", "--out", "out")
+    assert [(row["run"], row["status"]) for row in predictions("out")] == [
+        *[("1", "ok"), ("1", "incomplete")],
+        *[("2", "ok")] * 2,
+    ]
+
+
 def test_absurd_stamps_and_values_give_rows_and_no_crash(replay):
     take = simulate(10)
     stamps, values = take.samples.stamps.copy(), take.samples.values.copy()
