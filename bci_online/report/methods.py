@@ -88,7 +88,7 @@ def _decoding(session: Session) -> Iterator[str]:
         people = described["Trained on"].split(",")[0]
         yield f"The source model was trained on recordings of {people}{credit}."
     if protocol.trained_on:
-        yield "This recording was among them, so the score is not an independent test."
+        yield "The model was fitted on this recording, so the score is not an independent test."
 
 
 def _calibration(session: Session) -> Iterator[str]:
