@@ -60,6 +60,7 @@ class LiveSession(ShownSession):
         source = SourceModel.open(settings)
         self.settings = settings = resolved(settings, source.model)
         self.engine = Engine(settings, source.model, lambda name: load_model(folder / name))
+        self.engine.running = settings.markers is not None  # built-in cues wait for Start
         self._outlets = Outlets(self.engine.classes) if settings.publish else None
         self._eeg, markers = connect(settings.stream, settings.markers, give_up)
         header = self._eeg.header

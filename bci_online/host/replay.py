@@ -58,7 +58,10 @@ class ReplayPlan:
 
     def engine(self) -> Engine:
         """Return an engine at the start of the session."""
-        return Engine(self.settings, self.source.model, self._reused if self._same_model else None)
+        reused = self._reused if self._same_model else None
+        engine = Engine(self.settings, self.source.model, reused)
+        engine.running = self.own is None or self.own.settings.markers is not None
+        return engine
 
     def inputs(self, engine: Engine) -> Iterator[Input]:
         """Yield the session's inputs, for this engine."""

@@ -34,6 +34,8 @@ class Engine:
     ----------
     sliding : bool
         Whether to predict sliding windows too. No trial depends on them.
+    running : bool
+        Whether a run is active. Only then is anything selected.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Engine:
         self.source = source
         self.classes = source.classes
         self.sliding = False
+        self.running = True
         self.trials: list[Trial] = []
         self.run = 1
         self.notes: list[Command] = []
@@ -109,7 +112,8 @@ class Engine:
                 yield item
             elif signal:
                 # The decision went first, for its latency; these windows ended before it.
-                if self.sliding and model and not decoder.stream_changed:
+                selecting = self.running and not self.intake.paused
+                if self.sliding and selecting and model and not decoder.stream_changed:
                     hop = hop_samples(self.settings.feedback, signal.rate)
                     yield from _guarded(slide(signal, model, self._evidence, since, hop))
                 yield from self._watch(signal)
@@ -155,6 +159,8 @@ class Engine:
     def _obey(self, item: Input) -> Iterator[Event]:
         """Do the decoder's part of an input, once the intake has done its own."""
         decoder = self.decoder
+        if isinstance(item, Command) and item.name in ("start", "recalibrate", "abort"):
+            self.running = item.name != "abort"
         match item:
             case Opened():
                 decoder.attach(self.intake.chain.signal)

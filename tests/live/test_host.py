@@ -163,6 +163,35 @@ def test_self_paced_selections_are_saved_and_replayed(cli, operate, name):
     assert predictions("out") == []
 
 
+def test_nothing_is_selected_before_start_in_a_pause_or_after_an_abort(cli, operate, name):
+    eager = {"threshold": 0.51, "unsure": 0, "smoothing": 0}
+    settings = {"calibration": "none", "self_paced": True, "feedback": eager, "timing": BRISK}
+
+    def do(*commands):
+        """Give commands, and then let two seconds of EEG pass."""
+        for command in commands:
+            operator.send(command)
+        until = pylsl.local_clock() + 2
+        wait_until(lambda: pylsl.local_clock() > until)
+
+    with SimulatedAmplifier(name, n_channels=8):
+        operator = operate(Connect(Settings(stream=name, out="out", **settings)))
+        operator.until(lambda view: view.measured_rate)
+        do(Command("note", "on"), Command("start"))
+        do(Command("pause"), Command("note", "off"))
+        do(Command("note", "on"), Command("resume"))
+        do(Command("abort"), Command("note", "off"))
+        operator.quit()
+    edges = [note["time_s"] for note in summary("out")["notes"]]
+    times = np.loadtxt("out/selections.csv", delimiter=",", skiprows=1, usecols=0)
+    # A window may end a little before the command that its samples came in after.
+    runs = [(edges[n] - 0.5 < times) & (times < edges[n + 1]) for n in (0, 2)]
+    assert all(run.any() for run in runs)
+    assert np.logical_or(*runs).all()
+    cli("replay", "out", "--headless", "--out", "again")
+    assert Path("again/selections.csv").read_text() == Path("out/selections.csv").read_text()
+
+
 def test_a_paced_replay_pauses_jumps_and_takes_another_model(cli, operate):
     files = (simulate(10).write_xdf("a.xdf"),)
     cli("replay", *files, "--calibration-trials", 4, "--headless", "--out", "headless")
