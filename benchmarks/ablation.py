@@ -10,14 +10,13 @@ import time
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 from bci_online.decoders.geometry import congruence, mean, whitener
-from bci_online.decoders.heads import NearestMean
-from bci_online.decoders.net import Net
+from bci_online.decoders.members import NearestMean
+from bci_online.decoders.net import Net, batch_loss
 from bci_online.decoders.net_settings import PRESETS
-from bci_online.decoders.net_training import batch_loss
 from bci_online.eeg.features import covariance
+from bci_online.threads import one_thread
 
 SIZE, CLASSES, PER_CLASS, SEEDS = 30, 4, 100, 5
 PAPER = PRESETS["synthetic"]
@@ -83,7 +82,7 @@ def error_and_time(kind, siamese, train, test, seed):
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with one_thread():
         sets = [generate(np.random.default_rng(seed)) for seed in range(SEEDS)]
         print(f"{'Net':<10}{'Between BiMaps':<16}{'Error, % (SD)':<16}Training, s")
         for name, siamese in (("SPD-Net", False), ("Siamese", True)):

@@ -9,15 +9,14 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from pyriemann.transfer import TLRotate, TLScale, encode_domains
-from sklearn.metrics import roc_auc_score
-from threadpoolctl import threadpool_limits
-
 from bci_online.calibration.calibrate import clean_slice
 from bci_online.decoders.classifier import calibrated
+from pyriemann.transfer import TLRotate, TLScale, encode_domains
+from sklearn.metrics import roc_auc_score
+
 from bci_online.decoders.estimators import SPMDM
 from bci_online.decoders.geometry import congruence, power, submatrices, whitener
-from bci_online.decoders.heads import NearestMean
+from bci_online.decoders.members import NearestMean
 from bci_online.decoders.potato import Potato
 from bci_online.decoders.recipe import mirror_of
 from bci_online.decoders.scaling import log_softmax
@@ -25,6 +24,7 @@ from bci_online.offline.data import load_data
 from bci_online.offline.settings import Offline
 from bci_online.offline.training import typical_caps
 from bci_online.session.settings import Settings
+from bci_online.threads import one_thread
 
 SLICE = 9
 DEFAULT = (True, 8)
@@ -144,7 +144,7 @@ def by_cap(study, sources):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Convergence not reached")  # the rotation stops at 500 steps
-    with threadpool_limits(1):
+    with one_thread():
         study = Study(sys.argv[1])
         caps = typical_caps(study.data.channels)
         sources = [study.source(DEFAULT, [k], caps) for k in study.everyone]

@@ -10,26 +10,21 @@ import sys
 
 import numpy as np
 from scipy.io import loadmat
-from threadpoolctl import threadpool_limits
 
-from bci_online.decoders.classifier import calibrated, uncalibrated
 from bci_online.decoders.estimators import MDM, SPDManiNet
 from bci_online.decoders.net_settings import PRESETS, NetSettings
-from bci_online.decoders.people import Person
-from bci_online.decoders.pool import fold_numbers
 from bci_online.decoders.recipe import COMPONENTS_PER_CLASS
+from bci_online.decoders.source import Subject, fold_numbers
+from bci_online.threads import one_thread
 
 SEEDS, FOLDS = 3, 4
 
 
 def accuracy(decoder, train, test, unlabeled=0):
     """Score a session, or the rest of it after recentering on its first ``unlabeled`` trials."""
-    source, rows = decoder.train([train], [unlabeled > 0], []), np.arange(len(train.mean))
-    if unlabeled:
-        classifier = calibrated(source, rows, train.n_classes, test.matrices[:unlabeled])
-    else:
-        classifier = uncalibrated(source, rows)
-    return 100 * np.mean((classifier.each(test.matrices).argmax(1) == test.labels)[unlabeled:])
+    slice_ = test.matrices[:unlabeled] if unlabeled else None
+    decoder.fit(train.matrices, train.labels, X_target_unlabeled=slice_)
+    return 100 * decoder.score(test.matrices[unlabeled:], test.labels[unlabeled:])
 
 
 def candidates(n_classes, seed):
@@ -68,8 +63,10 @@ def compare(first, second):
 if __name__ == "__main__":
     file = loadmat(sys.argv[1], simplify_cells=True)["data"]
     matrices, labels = np.moveaxis(file["data"], -1, 0), file["labels"].astype(int) - 1
-    with threadpool_limits(1):
+    with one_thread():
         for n_classes in (2, 4):
             sessions = (file[key].astype(int) - 1 for key in ("idxTraining", "idxTest"))
             kept = (trials[labels[trials] < n_classes] for trials in sessions)
-            compare(*(Person(matrices[trials], labels[trials], n_classes) for trials in kept))
+            compare(
+                *(Subject(matrices[trials, None], labels[trials], n_classes) for trials in kept)
+            )

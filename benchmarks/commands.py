@@ -14,7 +14,7 @@ from pathlib import Path
 
 from synthetic import ONE_THREAD, timed, write_recording
 
-from bci_online.lsl.confine import confine_to_this_machine
+from bci_online.devices.confine import confine_to_this_machine
 
 confine_to_this_machine()
 os.environ.update(ONE_THREAD)

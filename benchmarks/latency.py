@@ -1,12 +1,13 @@
 """Decision latency, CPU and memory of a live session, beside a script on mne-lsl and pyRiemann.
 
-    python benchmarks/latency.py [--seconds 90] [--windows] [--decoders]
+    python benchmarks/latency.py [--seconds 90] [--windows] [--decoders] [--beside CHECKOUT]
 
 Each program is a separate process with one BLAS thread, timed from outside: from the push of the
 chunk that completes an epoch to the decision's arrival on an inlet. Ours records and predicts 16
 sliding windows a second meanwhile. The amplifier sends 64 channels at 500 Hz in chunks of 20 ms,
 with a cue every 0.29 s, so the epochs overlap. --windows adds a run with both windows open (it
 needs a display). --decoders times every decoder instead, decoding 8, 64 and 256 channels.
+--beside adds a run of another checkout, such as the last release.
 """
 
 import argparse
@@ -23,9 +24,9 @@ import psutil
 import pylsl
 from synthetic import ONE_THREAD, PROGRAM, timed, write_recording
 
-from bci_online.lsl.amplifier import AmplifierModel
-from bci_online.lsl.confine import confine_to_this_machine
-from bci_online.lsl.participant import cap_labels
+from bci_online.devices.confine import confine_to_this_machine
+from bci_online.simulation.participant import cap_labels
+from bci_online.simulation.simulator import AmplifierModel
 
 RATE, CHUNK, CUE_EVERY = 500, 10, 0.29
 WARM_UP_S = 12  # covers the calibration
@@ -34,13 +35,13 @@ PEER = [sys.executable, str(Path(__file__).with_name("latency_peer.py"))]
 DECODERS = ("sp-mdm", "mdm", "tangent", "spd-mani-net", "spd-mani-net-reg")
 
 
-def measure(title, command, seconds, folder, n_channels=64):
+def measure(title, command, seconds, folder, n_channels=64, env=None):
     """Feed a program, and print what it takes."""
     amplifier = AmplifierModel(RATE, n_channels, (), start=0.0)
     signal = amplifier.read(20 * RATE).values
     eeg = pylsl.StreamOutlet(amplifier.info("amplifier"))
     cues = pylsl.StreamOutlet(pylsl.StreamInfo("cues", "Markers", 1, 0, "string", "cues"))
-    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, env=env)
     try:
         inlet = pylsl.StreamInlet(
             pylsl.resolve_byprop("name", "bci-online-decisions")[0], recover=False
@@ -107,6 +108,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=90)
     parser.add_argument("--windows", action="store_true")
     parser.add_argument("--decoders", action="store_true")
+    parser.add_argument("--beside", type=Path)
     args = parser.parse_args()
     confine_to_this_machine()
     os.environ.update(ONE_THREAD)
@@ -118,6 +120,9 @@ def main():
         print(
             "peer / ours: median {:.1f}, p99 {:.1f}, CPU {:.1f}, memory {:.1f}".format(*peer / ours)
         )
+        if args.beside:
+            env = os.environ | {"PYTHONPATH": str(args.beside.resolve())}
+            measure("the other checkout", [*OURS, "--headless"], args.seconds, folder, env=env)
         if args.windows:
             measure("bci-online, with windows", OURS, args.seconds, folder)
     return None

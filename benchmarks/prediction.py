@@ -10,16 +10,15 @@ import numpy as np
 from pyriemann.estimation import Covariances
 from pyriemann.geometry.distance import distance_riemann
 from pyriemann.preprocessing import Whitening
-from threadpoolctl import threadpool_limits
 
-from bci_online.calibration.calibrate import calibrate
 from bci_online.decoders.estimators import DECODERS
+from bci_online.decoders.geometry import congruence, whitener
 from bci_online.decoders.model import Model
-from bci_online.decoders.people import People, Person
+from bci_online.decoders.potato import outliers
 from bci_online.decoders.recipe import Mirror
-from bci_online.decoders.source import Source
-from bci_online.eeg.epoch import Epoch
+from bci_online.decoders.source import Source, Subject
 from bci_online.eeg.features import RIDGE, Features, covariance
+from bci_online.threads import one_thread
 
 RATE = 160.0  # no sample is skipped at this rate, so both sides do the same sums
 CLASSES = ("left", "right")
@@ -45,9 +44,18 @@ def milliseconds(*jobs, seconds=2.0):
 
 
 def model_and_slice(decoder, source):
-    names = tuple(f"E{k}" for k in range(source.people.means.shape[-1]))
-    epochs = [Epoch(data, RATE, names) for data in signals(13, 2, len(names))]
+    names = tuple(f"E{k}" for k in range(source.means.shape[-1]))
+    epochs = [Features().epoch(data, RATE, names) for data in signals(13, 2, len(names))]
     return Model(decoder, CLASSES, names, Features(), {}, source, names), epochs[:12], epochs[12]
+
+
+def calibrate(model, epochs, labels=None):
+    trials = np.array(list(map(model.matrices, epochs)))
+    return model.calibrate(model.channels, trials[~outliers(trials)], labels)
+
+
+def predict(model, epoch):
+    return model.predict(model.features.epoch(epoch.data, RATE, epoch.channels))
 
 
 def peer_covariances(signals):
@@ -58,12 +66,12 @@ def peer_covariances(signals):
 
 def against_pyriemann(n_channels, n_people):
     means = covariance(signals(n_people, 3, n_channels))
-    people = People(means[:, 0], means[:, 1:], np.full((n_people, 2), 20))
-    plain, trials, epoch = model_and_slice("sp-mdm", Source(people))
+    people = (means[:, 0], means[:, 1:], np.full((n_people, 2), 20))
+    plain, trials, epoch = model_and_slice("sp-mdm", Source(*people))
     mirror = Mirror(tuple(reversed(range(n_channels))), (1, 0))
-    default, *_ = model_and_slice("sp-mdm", Source(people, mirror, 8))
-    published, ours = (calibrate(one, one.channels, trials).model for one in (plain, default))
-    prototypes = people.recentered()
+    default, *_ = model_and_slice("sp-mdm", Source(*people, mirror, 8))
+    published, ours = (calibrate(one, trials) for one in (plain, default))
+    prototypes = congruence(means[:, 1:], whitener(means[:, :1]))
 
     def peer_calibration():
         return Whitening("riemann").fit(peer_covariances(np.array([t.data[0] for t in trials])))
@@ -74,12 +82,12 @@ def against_pyriemann(n_channels, n_people):
         (matrix,) = whitening.transform(peer_covariances(epoch.data[:1]))
         return np.mean([[distance_riemann(matrix, one) for one in own] for own in prototypes], 0)
 
-    error = np.abs(published.classifier.logits(published.matrices(epoch)[0]) + peer()).max()
-    theirs, *own = milliseconds(peer, *(partial(m.predict, epoch) for m in (published, ours)))
+    error = np.abs(published.predict(epoch).logits + peer()).max()
+    theirs, *own = milliseconds(peer, *(partial(predict, m, epoch) for m in (published, ours)))
     calibrations = milliseconds(
         peer_calibration,
-        partial(calibrate, default, default.channels, trials),
-        partial(calibrate, default, default.channels, trials, CLASSES * 6),
+        partial(calibrate, default, trials),
+        partial(calibrate, default, trials, np.arange(12) % 2),
     )
     print(
         f"{n_channels:>3} x {n_people:<3} {theirs:9.2f}",
@@ -90,18 +98,20 @@ def against_pyriemann(n_channels, n_people):
 
 
 def every_decoder(n_channels):
-    persons = [Person(covariance(signals(8, n_channels)), np.arange(8) % 2, 2) for _ in range(2)]
+    persons = [
+        Subject(covariance(signals(8, 1, n_channels)), np.arange(8) % 2, 2) for _ in range(2)
+    ]
     times = []
     for name, kind in DECODERS.items():
         source = kind(components=8).train(persons * 8 if name == "sp-mdm" else persons, [True], [])
         model, trials, epoch = model_and_slice(name, source)
-        ready = calibrate(model, model.channels, trials).model
-        times += [*milliseconds(partial(ready.predict, epoch), seconds=0.3)]
+        ready = calibrate(model, trials)
+        times += [*milliseconds(partial(predict, ready, epoch), seconds=0.3)]
     print(f"{n_channels:>8}", *(f"{ms:16.2f}" for ms in times))
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with one_thread():
         print("Median ms. Ours include the artifact potato, which the peer lacks.")
         print("'published' does the peer's sums; 'default' has the spatial filter.\n")
         print("channels   one SP-MDM prediction                       distance | calibration")

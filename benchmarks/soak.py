@@ -15,11 +15,11 @@ import psutil
 import pylsl
 from synthetic import PROGRAM
 
+from bci_online.devices.confine import confine_to_this_machine
 from bci_online.eeg.inputs import Samples
 from bci_online.files.recording import open_recording
-from bci_online.lsl.amplifier import AmplifierModel
-from bci_online.lsl.confine import confine_to_this_machine
 from bci_online.session.settings import Settings
+from bci_online.simulation.simulator import AmplifierModel
 
 RATE, N_CHANNELS, CHUNK = 2000, 256, 40
 

@@ -8,8 +8,8 @@ import numpy as np
 import psutil
 
 from bci_online.eeg.header import StreamHeader
-from bci_online.files import xdf_writer as xdf
-from bci_online.lsl.amplifier import AmplifierModel
+from bci_online.files import xdf_format as xdf
+from bci_online.simulation.simulator import AmplifierModel
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 PROGRAM = [sys.executable, "-m", "bci_online"]

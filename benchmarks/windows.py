@@ -26,11 +26,10 @@ SETTLING_S = 3
 
 
 def amplify(rate, n_channels, stop):
-    from threadpoolctl import threadpool_limits
+    from bci_online.simulation.simulator import SimulatedAmplifier
+    from bci_online.threads import one_thread
 
-    from bci_online.lsl.simulator import SimulatedAmplifier
-
-    with threadpool_limits(1), SimulatedAmplifier(rate=rate, n_channels=n_channels):
+    with one_thread(), SimulatedAmplifier(rate=rate, n_channels=n_channels):
         stop.wait()
 
 
@@ -99,8 +98,8 @@ def under_load(seconds, rate, n_channels):
     import numpy as np
     import pyxdf
 
-    from bci_online.host.serve import serve
-    from bci_online.host.windows import WindowProcess
+    from bci_online.runtime.serve import serve
+    from bci_online.runtime.windows import WindowProcess
     from bci_online.session.messages import Connect
     from bci_online.session.settings import Settings, Timing
 
@@ -158,7 +157,7 @@ def as_command():
 SCRIPT = Path(__file__).resolve()
 
 if __name__ == "__main__":
-    from bci_online.lsl.confine import confine_to_this_machine
+    from bci_online.devices.confine import confine_to_this_machine
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=20)

@@ -15,9 +15,8 @@ from sklearn.covariance import ledoit_wolf
 from bci_online.decoders.base import Decoder
 from bci_online.decoders.estimators import DECODERS
 from bci_online.decoders.geometry import logm
-from bci_online.decoders.heads import Linear
+from bci_online.decoders.members import Linear
 from bci_online.decoders.model_file import save_model
-from bci_online.decoders.pool import Pool
 from bci_online.offline.training import train
 from bci_online.offline.validation import validate
 from bci_online.session.settings import Settings
@@ -26,11 +25,11 @@ from bci_online.session.settings import Settings
 class TangentLDA(Decoder):
     """Shrinkage LDA on tangent vectors. Calibration and probabilities come from the base class."""
 
-    def learn(self, pool: Pool) -> Linear:
-        size = pool.matrices.shape[-1]
-        vectors = logm(pool.matrices).reshape(-1, size * size)
-        means = np.array([vectors[pool.labels == k].mean(0) for k in np.unique(pool.labels)])
-        scatter, _ = ledoit_wolf(vectors - means[pool.labels])
+    def learn(self, matrices: np.ndarray, labels: np.ndarray, held_out: np.ndarray) -> Linear:
+        size = matrices.shape[-1]
+        vectors = logm(matrices).reshape(-1, size * size)
+        means = np.array([vectors[labels == k].mean(0) for k in np.unique(labels)])
+        scatter, _ = ledoit_wolf(vectors - means[labels])
         weights = np.linalg.solve(scatter, means.T).T
         bias = -(weights * means).sum(1) / 2
         return Linear(np.eye(size), weights.reshape(-1, size, size), bias)

@@ -10,7 +10,7 @@ import pytest  # noqa: E402
 from click.testing import CliRunner  # noqa: E402
 
 from bci_online.cli import main  # noqa: E402
-from bci_online.lsl.confine import confine_to_this_machine  # noqa: E402
+from bci_online.devices.confine import confine_to_this_machine  # noqa: E402
 
 # Ports of its own for each test process, below the range that the system hands out.
 confine_to_this_machine(base_port=18000 + 64 * (os.getpid() % 200))
@@ -34,3 +34,22 @@ def data():
 def cli():
     """Run a command in this process. Anything but an orderly exit fails the test."""
     return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def world():
+    from world import World
+
+    return World()
+
+
+@pytest.fixture(scope="session")
+def models(world):
+    from bci_online.decoders.estimators import DECODERS
+
+    return {name: world.model(name) for name in DECODERS}
+
+
+@pytest.fixture(params=["sp-mdm", "mdm", "tangent", "spd-mani-net", "spd-mani-net-reg"])
+def name(request):
+    return request.param

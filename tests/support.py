@@ -11,18 +11,19 @@ import numpy as np
 from bci_online.decoders.model_file import load_model
 from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
 from bci_online.eeg.inputs import Marker, Opened, Samples
-from bci_online.files import xdf_writer as xdf
+from bci_online.files import xdf_format as xdf
 from bci_online.files.base import in_time_order
 from bci_online.files.folder import RECORDING, claim_folder
 from bci_online.files.recorder import Recorder
-from bci_online.host.results import Results
-from bci_online.host.source import SourceModel, resolved
-from bci_online.lsl.amplifier import AmplifierModel
+from bci_online.runtime.model_choice import open_model, resolved
+from bci_online.runtime.results import Results
+from bci_online.session.commands import Finish, Start
 from bci_online.session.engine import Engine
 from bci_online.session.settings import Settings
+from bci_online.simulation.simulator import AmplifierModel
 
 
-def wait_until(condition, timeout=30.0):
+def wait_until(condition, timeout=90.0):
     """Return the condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -40,7 +41,7 @@ class Take:
     markers: list
 
     def inputs(self):
-        return [Opened(self.header, True), *in_time_order([self.samples], self.markers)]
+        return [Opened(self.header), *in_time_order([self.samples], self.markers)]
 
     def write_xdf(self, path):
         """Write it as LabRecorder would."""
@@ -105,37 +106,48 @@ def simulate(
 
 
 def run_engine(inputs, sliding=False, **settings):
-    """Feed an engine, and return it with its events."""
-    settings = Settings(**{"calibration_trials": 6, **settings})
-    engine = Engine(settings, load_model(settings.model))
+    """Feed an engine from Start to Finish, and return its status with its events."""
+    engine, events = new_engine(**settings)
     engine.sliding = sliding
-    events = [event for item in inputs for event in engine.feed(item)]
-    return engine, [*events, *engine.finish()]
+    for item in (Start(), *inputs, Finish()):
+        engine.feed(item)
+    return engine.status(), events
 
 
-def record_session(inputs, simulated=False, **changes):
+def new_engine(**settings):
+    """Return an engine, and the list that its events go into."""
+    settings = Settings(**{"calibration_trials": 6, **settings})
+    engine, events = Engine(settings, open_model(settings), load_model), []
+    engine.outputs.append(events.append)
+    return engine, events
+
+
+def record_session(inputs, simulated=False, watch=id, **changes):
     """Leave the folder of a live session that received a take, or these inputs, without LSL."""
     inputs = inputs if isinstance(inputs, list) else inputs.inputs()
     settings = Settings(**{"calibration_trials": 6, "markers": "cues", **changes})
-    source = SourceModel.open(settings)
-    settings = resolved(settings, source.model)
-    engine, folder = Engine(settings, source.model), claim_folder(settings)
-    engine.sliding = settings.self_paced
-    results = Results(folder, engine, source, id, kind="live", simulated=simulated)
-    recorder = Recorder(folder / RECORDING, settings, engine.classes, source.sha256, id, 0.0)
+    source = open_model(settings)
+    settings = resolved(settings, source)
+    folder = claim_folder(settings)
+    engine = Engine(settings, source, load_model)
+    engine.outputs.append(watch)
+    results = Results(folder, engine, kind="live", simulated=simulated)
+    recorder = Recorder(folder / RECORDING, settings, source.classes, source.sha256, id, 0.0)
     recorder.open_markers(StreamHeader("cues", "Markers", 0, ()))
-    for item in inputs:
+    for item in [Start(stamp=1.0)] * bool(settings.markers) + inputs:
         if isinstance(item, Opened) and not simulated:
             xml = item.header.xml.replace(SIMULATED_SOURCE, "real")
             item = replace(item, header=StreamHeader.from_xml(xml))
         recorder.put(item)
-        for event in engine.feed(item):
-            results.take(event)
-    for event in engine.finish():
-        results.take(event)
+        engine.feed(item)
+    engine.feed(Finish())
     recorder.close()
     results.close(complete=True)
     return folder
+
+
+def of_kind(events, kind):
+    return [event for event in events if isinstance(event, kind)]
 
 
 def predictions(folder):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from support import record_session, simulate, summary
 
-from bci_online.lsl.simulator import SimulatedAmplifier
-from bci_online.session.settings import Settings, Table
+from bci_online.session.settings import Section, Settings
+from bci_online.simulation.simulator import SimulatedAmplifier
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,7 +47,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    tables = [one for _, one in Settings() if isinstance(one, Table)]
+    tables = [one for _, one in Settings() if isinstance(one, Section)]
     for table in (Settings(), *tables):
         assert [
             key for key, _ in table if f"`{key}`" not in page and f"`[{key}]`" not in page

@@ -1,1 +1,1 @@
-"""A target slice in, a frozen model out."""
+"""Fitting a model to one person, and keeping it fitted."""

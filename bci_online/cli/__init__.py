@@ -9,6 +9,7 @@ import click
 from bci_online import __version__
 from bci_online.cli import offline, reports, sessions, tools
 from bci_online.errors import UserError
+from bci_online.runtime.terminal import printable
 
 
 class _Program(click.Group):
@@ -21,7 +22,6 @@ class _Program(click.Group):
             raise
         except OSError as error:
             message = f"{error}. Check the path, its permissions and the free space."
-        from bci_online.host.terminal import printable
 
         raise click.ClickException(printable(message))
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bci_online.cli import options
+from bci_online.errors import UserError, require_extra
+from bci_online.runtime.terminal import say
 
 if TYPE_CHECKING:
     from bci_online.session.settings import Settings
@@ -56,8 +58,6 @@ def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
     DATA is a folder with one subfolder per person, such as recordings/, or moabb:NAME.
     """
     from bci_online.decoders.model_file import is_model_file, save_model
-    from bci_online.errors import UserError
-    from bci_online.host.terminal import say
     from bci_online.offline import training
 
     if out.is_dir() or (out.is_file() and out.stat().st_size and not is_model_file(out)):
@@ -101,7 +101,7 @@ def validate(data: str, out: Path | None, config: tuple[Path, ...], **flags: Any
 
     DATA is a folder with one subfolder per person, or moabb:NAME. The same command again resumes.
     """
-    from bci_online.host.terminal import say
+    require_extra("moabb", "offline", "validate")
     from bci_online.offline import validation
 
     out = out or Path("validation", Path(data.removeprefix("moabb:")).resolve().name)

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import click
 
+from bci_online.atomic import write_atomically
 from bci_online.cli import options
 from bci_online.errors import UserError, require_extra
+from bci_online.runtime.terminal import say
+from bci_online.threads import one_thread
 
 
 @click.command()
@@ -13,10 +16,6 @@ from bci_online.errors import UserError, require_extra
 @click.option("--out", type=options.PATH, help="An .html file or a folder.  [default: FOLDER]")
 def report(folder: Path, out: Path | None) -> None:
     """Write the HTML report of a session, or of a study with its CSV tables."""
-    from threadpoolctl import threadpool_limits
-
-    from bci_online.atomic import write_atomically
-    from bci_online.host.terminal import say
     from bci_online.report.session_report import session_report
     from bci_online.report.sessions import is_session, read_session
     from bci_online.report.study import read_study
@@ -28,7 +27,7 @@ def report(folder: Path, out: Path | None) -> None:
             raise UserError(f"{out} is not an HTML file. Give --out NAME.html, or a folder.")
         path /= "report.html"
     tables: dict[str, bytes] = {}
-    with threadpool_limits(1):
+    with one_thread():
         if is_session(folder):
             page, missing = session_report(read_session(folder))
             if missing:
@@ -56,11 +55,8 @@ def export(folder: Path, bids: Path) -> None:
     """Write a session or a study as a BIDS data set."""
     for module in ("mne_bids", "pybv"):
         require_extra(module, "bids", "Exporting to BIDS")
-    from threadpoolctl import threadpool_limits
-
-    from bci_online.host.terminal import say
     from bci_online.report.bids import export_study
     from bci_online.report.study import read_study
 
-    with threadpool_limits(1):
+    with one_thread():
         export_study(read_study(folder, hashed=True), bids, say)

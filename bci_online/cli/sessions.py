@@ -3,20 +3,23 @@
 import contextlib
 import multiprocessing
 import signal
+import threading
 from collections.abc import Iterator
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bci_online.cli import options
+from bci_online.devices.confine import confine_to_this_machine
 from bci_online.errors import UserError
+from bci_online.runtime.signals import on_stop_signals
+from bci_online.runtime.windows import WindowProcess, has_display
+from bci_online.threads import one_thread
 
 if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
-
-    from bci_online.host.results import Results
-    from bci_online.host.windows import WindowProcess
+    from bci_online.runtime.results import Results
 
 _DEMO = {
     "participant": "simulated",
@@ -40,19 +43,16 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 
     Its EEG travels over real LSL, which is confined to this machine.
     """
-    from bci_online.lsl.confine import confine_to_this_machine
 
     confine_to_this_machine()
     with _simulated_participant(), _windows(headless) as windows:
-        from bci_online.files.study import checked, given_settings, merged
-        from bci_online.host.serve import serve
-        from bci_online.session.messages import Connect
-        from bci_online.session.settings import Settings
+        from bci_online.files.study import given_settings, merged
 
         # The participant hears the cues through the published markers.
         fixed = {"publish": True, "stream": None, "markers": None, "labels": ()}
-        settings = checked(Settings, merged(_DEMO, given_settings(config, flags)) | fixed)
-        _conclude(serve(windows, settings, Connect(settings), unattended=True))
+        _run_live(
+            windows, (), merged(_DEMO, given_settings(config, flags)) | fixed, unattended=True
+        )
 
 
 @click.command()
@@ -66,12 +66,7 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 def run(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
     """Run a live session with an amplifier. Ctrl-C ends it in good order."""
     with _windows(headless) as windows:
-        from bci_online.files.study import load_settings
-        from bci_online.host.serve import serve
-        from bci_online.session.messages import Connect
-
-        settings = load_settings(config, flags)
-        _conclude(serve(windows, settings, Connect(settings)))
+        _run_live(windows, config, flags, unattended=False)
 
 
 @click.command()
@@ -87,27 +82,21 @@ def replay(files: tuple[Path, ...], config: tuple[Path, ...], headless: bool, **
     A session's own eeg.xdf needs no flag to repeat that session.
     """
     with _windows(headless) as windows:
-        from bci_online.files.study import checked, given_settings
+        from bci_online.files.study import given_settings, load_settings
 
         changes = given_settings(config, flags)
         if windows:
-            from bci_online.host.serve import serve
+            from bci_online.runtime.serve import serve
             from bci_online.session.messages import Replay
-            from bci_online.session.settings import Settings
 
-            serve(windows, checked(Settings, changes), Replay(files, changes))
+            serve(windows, load_settings((), changes), Replay(files, changes))
             return
 
-    import threading
-
-    from threadpoolctl import threadpool_limits
-
-    from bci_online.host.printer import print_event
-    from bci_online.host.replay import ReplayPlan
-    from bci_online.host.signals import on_stop_signals
+    from bci_online.runtime.printer import print_event
+    from bci_online.runtime.replay import ReplayPlan
 
     plan, interrupted = ReplayPlan(files, changes), threading.Event()
-    with on_stop_signals(interrupted.set), threadpool_limits(1):
+    with on_stop_signals(interrupted.set), one_thread():
         results = plan.run(print_event, interrupted.is_set)
     print_event(results)
     _conclude(results)
@@ -115,7 +104,6 @@ def replay(files: tuple[Path, ...], config: tuple[Path, ...], headless: bool, **
 
 def open_window() -> None:
     """Open the operator's window at its first step."""
-    from bci_online.host.windows import has_display
 
     if not has_display():
         raise UserError(
@@ -123,10 +111,21 @@ def open_window() -> None:
             "or see `bci-online --help`."
         )
     with _windows(headless=False) as windows:
-        from bci_online.host.serve import serve
+        from bci_online.runtime.serve import serve
         from bci_online.session.settings import Settings
 
         serve(windows, Settings())
+
+
+def _run_live(
+    windows: WindowProcess | None, config: tuple[Path, ...], flags: dict[str, Any], unattended: bool
+) -> None:
+    from bci_online.files.study import load_settings
+    from bci_online.runtime.serve import serve
+    from bci_online.session.messages import Connect
+
+    settings = load_settings(config, flags)
+    _conclude(serve(windows, settings, Connect(settings), unattended=unattended))
 
 
 def _conclude(results: "Results | None") -> None:
@@ -136,9 +135,8 @@ def _conclude(results: "Results | None") -> None:
 
 
 @contextlib.contextmanager
-def _windows(headless: bool) -> Iterator["WindowProcess | None"]:
+def _windows(headless: bool) -> Iterator[WindowProcess | None]:
     """Start the windows' process first, so that it loads while this one does."""
-    from bci_online.host.windows import WindowProcess, has_display
 
     if headless or not has_display():
         if not headless:
@@ -149,7 +147,7 @@ def _windows(headless: bool) -> Iterator["WindowProcess | None"]:
             yield windows
 
 
-def _show_windows(connection: "Connection") -> None:
+def _show_windows(connection: Connection) -> None:
     from bci_online.gui.app import main
 
     main(connection)
@@ -167,10 +165,8 @@ def _simulated_participant() -> Iterator[None]:
 
 def _simulate() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the host's to act on
-    from threadpoolctl import threadpool_limits
+    from bci_online.simulation.simulator import SimulatedAmplifier
 
-    from bci_online.lsl.simulator import SimulatedAmplifier
-
-    with threadpool_limits(1), SimulatedAmplifier():
+    with one_thread(), SimulatedAmplifier():
         if parent := multiprocessing.parent_process():
             parent.join()

@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from bci_online.cli import options
-from bci_online.lsl.faults import FAULTS
+from bci_online.runtime.terminal import say
+from bci_online.simulation.faults import FAULTS
+from bci_online.threads import one_thread
 
 
 @click.command()
@@ -17,8 +19,7 @@ def streams(wait: float) -> None:
     """List the LSL streams in sight."""
     import pylsl
 
-    from bci_online.host.terminal import say
-    from bci_online.lsl.discovery import described
+    from bci_online.devices.discovery import described
 
     found = described(pylsl.resolve_streams(wait))
     for header, _ in found:
@@ -36,8 +37,7 @@ def streams(wait: float) -> None:
 def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
     """Describe a recording or a model, and what replay would need to be told."""
     from bci_online.files.study import given_settings
-    from bci_online.host.inspection import describe
-    from bci_online.host.terminal import say
+    from bci_online.runtime.inspection import describe
 
     for line in describe(file, given_settings(config, flags)):
         say(line)
@@ -55,12 +55,10 @@ def play(file: Path, name: str, markers: str | None) -> None:
     It starts when someone listens. Anyone on the network can.
     """
     from bci_online.files.recording import open_recording
-    from bci_online.host.terminal import say
-    from bci_online.lsl.player import Player
-    from bci_online.session.settings import Settings
+    from bci_online.simulation.player import Player
 
     markers = markers or f"{name}-markers"
-    player = Player(open_recording(file), Settings(), name, markers)
+    player = Player(open_recording(file), name, markers)
     say(f"Waiting for a listener: bci-online run --stream {name} --markers {markers}")
     player.play(lambda: say(f"Playing {file}"))
     say("Done.")
@@ -82,12 +80,9 @@ def play(file: Path, name: str, markers: str | None) -> None:
 @click.option("--seed", default=0, type=click.IntRange(0), help="Another seed is another person.")
 def simulate(classes: str, **settings: Any) -> None:
     """Send a simulated participant's EEG over LSL until Ctrl-C, to rehearse with."""
-    from threadpoolctl import threadpool_limits
+    from bci_online.simulation.simulator import SimulatedAmplifier
 
-    from bci_online.host.terminal import say
-    from bci_online.lsl.simulator import SimulatedAmplifier
-
-    with threadpool_limits(1), SimulatedAmplifier(classes=classes.split(","), **settings) as amp:
+    with one_thread(), SimulatedAmplifier(classes=classes.split(","), **settings) as amp:
         say(f"Sending {amp.name!r}. Ctrl-C stops it.")
         with contextlib.suppress(KeyboardInterrupt):
             while True:

@@ -1,25 +1,26 @@
 """What all decoders share: the scikit-learn interface, training a source, and its slopes."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from bci_online.decoders.classifier import calibrated, uncalibrated
-from bci_online.decoders.geometry import mean, submatrices
-from bci_online.decoders.heads import Head
-from bci_online.decoders.people import People, Person
-from bci_online.decoders.pool import Pool, fold_numbers, pooled
-from bci_online.decoders.recipe import Mirror
+from bci_online.decoders.geometry import congruence, mean, submatrices, whitener
+from bci_online.decoders.members import Member
+from bci_online.decoders.model import Model
+from bci_online.decoders.recipe import Mirror, spatial_filter
 from bci_online.decoders.scaling import fit_slope, log_softmax
-from bci_online.decoders.source import Source, alignment
-from bci_online.eeg.features import covariance
+from bci_online.decoders.source import Source, Subject, alignment, fold_numbers, splits
+from bci_online.eeg.features import Features, covariance
 
+Caps = Sequence[np.ndarray]  # each is the rows of its channels, and the smallest comes first
 _SLICE_TRIALS = 12
 _SCALING_TRIALS = 1000  # more would cost time and not change one number
+_ONE_BAND = Features(bands=Features().bands[:1])
 
 
 def as_matrices(X: np.ndarray) -> np.ndarray:
@@ -42,20 +43,41 @@ class Decoder(ClassifierMixin, BaseEstimator):
         Also learn from each source trial's mirror image. See `recipe.mirror_of`.
     components : int, optional
         After recentering, keep only this many spatial directions.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (n_classes,)
+    model_ : Model
     """
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ("subjects", "X_target_unlabeled", "X_target_labeled", "y_target_labeled"), True
     )
-    needs_subjects: ClassVar = False
+    by_subject: ClassVar = False  # keeps each subject's means in place of learning, for any cap
     scaling_folds: ClassVar = 4
+    tuned: ClassVar[dict[str, Any]] = {}  # the parameters that go with mirror and components
+    pull: float | None = None
+    on_epoch: Callable[[int, float], None] | None = None
 
     def __init__(self, *, mirror: Mirror | None = None, components: int | None = None) -> None:
         self.mirror = mirror
         self.components = components
 
-    def learn(self, pool: Pool) -> Head:
-        """Return the head that scores matrices such as the pool's."""
+    def learn(self, matrices: np.ndarray, labels: np.ndarray, held_out: np.ndarray) -> Member:
+        """Fit the source subjects' trials, which are aligned, mirrored and spatially filtered.
+
+        Parameters
+        ----------
+        matrices : ndarray, shape (n_trials, d, d)
+        labels : ndarray of int, shape (n_trials,)
+            Class numbers from 0. Every class occurs.
+        held_out : ndarray of bool, shape (n_trials,)
+            A quarter of the subjects, for a decoder that must know when to stop.
+
+        Returns
+        -------
+        Linear or NearestMean
+        """
         raise NotImplementedError
 
     def fit(
@@ -76,12 +98,18 @@ class Decoder(ClassifierMixin, BaseEstimator):
         y : ndarray, shape (n_trials,)
         subjects : ndarray, shape (n_trials,), optional
             Whose trial each is. SP-MDM requires it; the others take them as one person's.
-        X_target_unlabeled : ndarray, optional
+        X_target_unlabeled : ndarray, shape (n_slice, p, p) or (n_slice, p, n_times), optional
             The new person's slice. Without any slice, nothing is recentered at either end.
-        X_target_labeled, y_target_labeled : ndarray, optional
-            The slice with its labels, in place of the unlabeled one.
+        X_target_labeled : ndarray, of the same shape, optional
+            The slice in place of the unlabeled one.
+        y_target_labeled : ndarray, shape (n_slice,), optional
+            Its labels.
+
+        Returns
+        -------
+        self
         """
-        if subjects is None and self.needs_subjects:
+        if subjects is None and self.by_subject:
             raise ValueError("This decoder keeps means per person: give fit(X, y, subjects=...).")
         check_consistent_length(X, y, subjects)
         check_consistent_length(X_target_labeled, y_target_labeled)
@@ -89,104 +117,129 @@ class Decoder(ClassifierMixin, BaseEstimator):
             raise ValueError("Give X_target_labeled and y_target_labeled together.")
         if X_target_labeled is not None and X_target_unlabeled is not None:
             raise ValueError("Give the target's slice either labeled or unlabeled.")
-        X = as_matrices(X)
+        trials = as_matrices(X)[:, None]
         self.classes_, labels = np.unique(y, return_inverse=True)
-        n_classes, rows = len(self.classes_), np.arange(X.shape[-1])
-        if n_classes < 2:
+        classes, rows = self.classes_.tolist(), np.arange(trials.shape[-1])
+        if len(classes) < 2:
             raise ValueError("y must hold two classes or more.")
         owners = np.zeros(len(X)) if subjects is None else np.asarray(subjects)
-        persons = [
-            Person(X[owners == s], labels[owners == s], n_classes) for s in np.unique(owners)
-        ]
+        masks = (owners == owner for owner in np.unique(owners))
+        people = [Subject(trials[own], labels[own], len(classes)) for own in masks]
         target = X_target_unlabeled if X_target_labeled is None else X_target_labeled
-        self.source_ = self.train(persons, [target is not None], [rows])
-        if target is None:
-            self.classifier_ = uncalibrated(self.source_, rows)
-            return self
-        known = None
-        if y_target_labeled is not None:
-            known = np.array([self.classes_.tolist().index(label) for label in y_target_labeled])
-        self.classifier_ = calibrated(self.source_, rows, n_classes, as_matrices(target), known)
+        ordered = copy.copy(self)
+        ordered.mirror = self.mirror and self.mirror.for_labels(classes)
+        source = ordered.train(people, [target is not None], [rows])
+        self._slope = source.slope(len(rows), target is not None)
+        channels = tuple(map(str, rows))
+        self.model_ = Model("", tuple(classes), channels, _ONE_BAND, {}, source, channels)
+        if target is not None:
+            known = None
+            if y_target_labeled is not None:
+                known = np.array([classes.index(label) for label in y_target_labeled])
+            self.model_ = self.model_.calibrate(channels, as_matrices(target)[:, None], known)
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
-        """Return the scores, or for two classes the second's minus the first's.
+        """Score trials. Unless the slice was labeled, a distance decoder negates its distances.
 
-        Unless the slice was labeled, a distance decoder's scores are the negated distances.
+        Parameters
+        ----------
+        X : ndarray, shape (n_trials, p, p) or (n_trials, p, n_times)
+
+        Returns
+        -------
+        ndarray, shape (n_trials, n_classes) or (n_trials,)
+            For two classes, the second's score minus the first's.
         """
-        logits = self._logits(X)
-        scores = logits / next(iter(self.source_.slopes.values()))[0, 1]
+        scores = self._logits(X) / self._slope
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Return each trial's class, which never depends on the other trials."""
+        """Decide each trial on its own.
+
+        Parameters
+        ----------
+        X : ndarray, shape (n_trials, p, p) or (n_trials, p, n_times)
+
+        Returns
+        -------
+        ndarray, shape (n_trials,)
+        """
         best = self._logits(X).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        """Return probabilities, (n_trials, n_classes), scaled on held-out source people."""
+        """Give probabilities, which are scaled on held-out source people.
+
+        Parameters
+        ----------
+        X : ndarray, shape (n_trials, p, p) or (n_trials, p, n_times)
+
+        Returns
+        -------
+        ndarray, shape (n_trials, n_classes)
+        """
         return np.exp(log_softmax(self._logits(X)))
 
     def _logits(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        return self.classifier_.each(as_matrices(X))
+        return np.array([self.model_.logits(matrix[None]) for matrix in as_matrices(X)])
 
-    def train(
-        self, persons: Sequence[Person], sides: Sequence[bool], caps: Sequence[np.ndarray]
-    ) -> Source:
-        """Fit for aligned matrices, unaligned ones or both, with a slope for each of ``caps``.
-
-        A cap is the rows of its channels; they come smallest first.
-        """
-        source = self._unscaled(persons, sides)
+    def train(self, subjects: Sequence[Subject], sides: Sequence[bool], caps: Caps) -> Source:
+        """Fit for aligned matrices, unaligned ones or both, with a slope for each of ``caps``."""
+        source = self._unscaled(subjects, sides)
         if not caps:
             return source
         folds = [
             (self._unscaled(rest, sides), held)
-            for rest, held in _splits(persons, self.scaling_folds)
-        ] or [(source, list(persons))]
+            for rest, held in splits(subjects, self.scaling_folds)
+        ] or [(source, list(subjects))]
         slopes = {
             aligned: np.array([(len(rows), _slope(folds, rows, aligned)) for rows in caps])
             for aligned in sides
         }
         return replace(source, slopes=slopes)
 
-    def _outline(self, persons: Sequence[Person]) -> Source:
-        return Source(People.of(persons), self.mirror, self.components)
+    def _unscaled(self, subjects: Sequence[Subject], sides: Sequence[bool]) -> Source:
+        means = np.array([one.mean for one in subjects])
+        class_means = np.array([one.class_means for one in subjects])
+        counts = np.array([one.counts for one in subjects])
+        source = Source(means, class_means, counts, self.mirror, self.components, self.pull)
+        if self.by_subject:
+            return source
+        trained = {aligned: self._pooled(subjects, source, aligned) for aligned in sides}
+        return replace(source, trained=trained)
 
-    def _unscaled(self, persons: Sequence[Person], sides: Sequence[bool]) -> Source:
-        source, heads = self._outline(persons), {}
-        for aligned in sides:
-            pool, front = pooled(persons, source, aligned)
-            heads[aligned] = self.learn(pool).behind(front)
-        return replace(source, heads=heads)
+    def _pooled(self, subjects: Sequence[Subject], source: Source, aligned: bool) -> Member:
+        """Learn from all trials in one stack around the identity."""
+        means, n_channels = source.means, source.means.shape[-1]
+        moves = np.array([np.eye(n_channels)] * len(subjects))
+        if aligned:
+            moves = np.array([alignment(own, means, source.pull) for own in means])
+        front = whitener(mean(congruence(means, moves), source.counts.sum(1)))
+        pairs = zip(subjects, moves, strict=True)
+        matrices = np.concatenate([congruence(one.matrices, move @ front) for one, move in pairs])
+        labels = np.concatenate([one.labels for one in subjects])
+        held_out = np.concatenate(fold_numbers(subjects, 4)) == 0
+        if mirror := source.mirror:
+            matrices = np.concatenate([matrices, submatrices(matrices, np.array(mirror.channels))])
+            labels = np.concatenate([labels, np.array(mirror.classes)[labels]])
+            held_out = np.tile(held_out, 2)
+        columns = spatial_filter(source.class_tangents(np.arange(n_channels)), source.components)
+        return self.learn(congruence(matrices, columns), labels, held_out).behind(front @ columns)
 
 
-def _splits(persons: Sequence[Person], n_folds: int) -> list[tuple[list[Person], list[Person]]]:
-    """Return each fold's training and held-out people, unless training would lack a class."""
-    splits = []
-    numbers = fold_numbers(persons, n_folds)
-    for fold in range(n_folds):
-        rest, held = [], []
-        for person, folds in zip(persons, numbers, strict=True):
-            rest += [person.take(folds != fold)] if (folds != fold).any() else []
-            held += [person.take(folds == fold)] if (folds == fold).any() else []
-        if held and np.all(sum(person.counts for person in rest)):
-            splits.append((rest, held))
-    return splits
-
-
-def _slope(folds: list[tuple[Source, list[Person]]], rows: np.ndarray, aligned: bool) -> float:
-    """Treat each held-out person as a session would, and fit the slope to their scores."""
+def _slope(folds: list[tuple[Source, list[Subject]]], rows: np.ndarray, aligned: bool) -> float:
+    """Treat each held-out subject as a session would, and fit the slope to their scores."""
     scores, labels = [], []
-    stride = 1 + sum(len(person.labels) for _, held in folds for person in held) // _SCALING_TRIALS
+    stride = 1 + sum(len(one.labels) for _, held in folds for one in held) // _SCALING_TRIALS
     for source, held in folds:
-        head = source.head(rows, aligned)
-        for person in held:
-            matrices, personal = submatrices(person.matrices, rows), head
+        member = source.member(rows, aligned)
+        for subject in held:
+            matrices, personal = submatrices(subject.matrices, rows), member
             if aligned:
                 reference = mean(matrices[:_SLICE_TRIALS])
-                personal = head.behind(alignment(reference, source.people.means, source.pull))
+                personal = member.behind(alignment(reference, source.means, source.pull))
             scores += [personal.scores(matrix) for matrix in matrices[::stride]]
-            labels += list(person.labels[::stride])
+            labels += list(subject.labels[::stride])
     return fit_slope(np.array(scores), np.array(labels))

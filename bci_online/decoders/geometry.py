@@ -18,9 +18,9 @@ def spectral(matrices: np.ndarray, function: Callable[[np.ndarray], np.ndarray])
     return (vectors * function(values)[..., None, :]) @ vectors.mT
 
 
-def logm(matrices: np.ndarray) -> np.ndarray:
-    """Return the matrix logarithms, which are the tangent vectors at the identity."""
-    return spectral(matrices, np.log)
+def logm(matrices: np.ndarray, floor: float = 0.0) -> np.ndarray:
+    """Return the logarithms of P + floor I, which are the tangent vectors at the identity."""
+    return spectral(matrices, lambda values: np.log(values + floor))
 
 
 def expm(matrices: np.ndarray) -> np.ndarray:

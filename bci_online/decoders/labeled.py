@@ -8,7 +8,7 @@ that expects the source to be right. So few labels change little, and many overr
 import numpy as np
 
 from bci_online.decoders.geometry import logm
-from bci_online.decoders.heads import Linear
+from bci_online.decoders.members import Linear
 from bci_online.decoders.scaling import log_likelihood, spread
 
 _FOLDS = 10
@@ -26,7 +26,7 @@ def balancing_weights(labels: np.ndarray) -> np.ndarray:
 def weigh_labels(
     recentered: np.ndarray, labels: np.ndarray, n_classes: int, source_logits: np.ndarray | None
 ) -> tuple[float, Linear]:
-    """Return the weight of the source's logits, and the head whose scores are added to them."""
+    """Return the weight of the source's logits, and the member whose scores are added to them."""
     n_trials, n_channels, _ = recentered.shape
     vectors = logm(recentered).reshape(n_trials, -1)
     held_out = np.zeros((n_trials, n_classes))
@@ -50,8 +50,8 @@ def weigh_labels(
 
     weights, bias = _ridge(vectors, labels, n_classes)
     weights = weights.reshape(n_classes, n_channels, n_channels)
-    head = Linear(np.eye(n_channels), own_weight * weights, own_weight * bias)
-    return float(np.average(source, weights=posterior)), head
+    member = Linear(np.eye(n_channels), weights, bias, weight=float(own_weight))
+    return float(np.average(source, weights=posterior)), member
 
 
 def _ridge(

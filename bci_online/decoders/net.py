@@ -1,16 +1,22 @@
-"""SPD-Mani-Net's layers and loss in torch, and their folding into NumPy arrays."""
+"""SPD-Mani-Net in torch: its layers and loss, its Siamese training, and its folding into arrays."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import torch
 
-from bci_online.decoders.heads import NearestMean, embed
+from bci_online.decoders.geometry import distance, expm, logm, whitener
+from bci_online.decoders.members import NearestMean, embed
 from bci_online.decoders.net_settings import NetSettings
-from bci_online.decoders.pool import Pool
+from bci_online.decoders.scaling import fit_slope, log_likelihood
+from bci_online.threads import one_thread
 
 _RELATIVE_MARGIN = 2.5
+_FEWEST_BATCHES = 5  # in an epoch
+_PARTNERS = 2  # of its own class, and as many of others, for each trial of a batch
 
 
 class Net(torch.nn.Module):
@@ -41,7 +47,7 @@ class Net(torch.nn.Module):
             weight.grad = None
 
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the A and B for which `heads.embed` equals `forward`."""
+        """Return the A and B for which `members.embed` equals `forward`."""
         projection = np.eye(len(self.weights[0]))
         shrinkage = np.zeros_like(projection)
         for weight, gamma in zip(self.weights, self.gammas, strict=True):
@@ -50,10 +56,10 @@ class Net(torch.nn.Module):
             projection = np.sqrt(1 - gamma) * projection
         return projection, shrinkage
 
-    def head(self, pool: Pool) -> NearestMean:
-        """Return the folded net, followed by the MDM of the pool's outputs."""
+    def member(self, matrices: np.ndarray, labels: np.ndarray) -> NearestMean:
+        """Return the folded net, followed by the MDM of these trials' outputs."""
         projection, shrinkage = self.folded()
-        mdm = NearestMean.of(embed(pool.matrices, projection, shrinkage), pool.labels)
+        mdm = NearestMean.of(embed(matrices, projection, shrinkage), labels)
         return replace(mdm, projection=projection, shrinkage=shrinkage)
 
 
@@ -75,3 +81,60 @@ def contrastive_loss(
 def _orthonormal(matrix: torch.Tensor) -> torch.Tensor:
     columns, triangle = torch.linalg.qr(matrix)
     return columns * triangle.diagonal().sign()
+
+
+@one_thread()
+def train_net(
+    trials: np.ndarray,
+    labels: np.ndarray,
+    held_out: np.ndarray,
+    settings: NetSettings,
+    on_epoch: Callable[[int, float], None] | None = None,
+) -> Net:
+    """Return the net as it was after the epoch that suited the held-out trials best."""
+    n_classes = labels.max() + 1
+    learning, checking = ~held_out, held_out
+    if len(np.unique(labels[learning])) < n_classes or not checking.any():
+        learning = checking = np.ones_like(learning)  # too few trials to spare any
+    members = [np.flatnonzero(learning & (labels == label)) for label in range(n_classes)]
+    matrices = torch.from_numpy(trials)
+    random = np.random.default_rng(settings.seed)
+    net = Net(settings.layer_sizes(matrices.shape[-1], n_classes), settings)
+    size = max(2, settings.batch_size // n_classes)
+    n_batches = max(_FEWEST_BATCHES, learning.sum() // settings.batch_size)
+    best, best_loss, best_epoch = net, np.inf, 0
+    for epoch in range(1, settings.epochs + 1):
+        for _ in range(n_batches):
+            batch = np.array([random.choice(rows, size) for rows in members])
+            batch_loss(net(matrices[random.permutation(batch)]), settings.margin).backward()
+            net.descend(settings.learning_rate)
+        with torch.no_grad():
+            loss = _held_out_loss(net(matrices).numpy(), labels, members, checking)
+        if on_epoch:
+            on_epoch(epoch, loss)
+        if loss < best_loss:
+            best, best_loss, best_epoch = copy.deepcopy(net), loss, epoch
+        elif epoch - best_epoch >= settings.patience:
+            break
+    return best
+
+
+def batch_loss(outputs: torch.Tensor, margin: float | None) -> torch.Tensor:
+    """Pair up outputs of shape (n_classes, n, d, d), and return their contrastive loss.
+
+    Each is in as many pairs within its class as across, which cancels most of the gradient's noise.
+    """
+    shifts = [(other, step) for other in (0, 1) for step in range(1, _PARTNERS + 1)]
+    partners = torch.stack([outputs.roll(shift, (0, 1)) for shift in shifts])
+    same = torch.tensor([not other for other, _ in shifts])[:, None, None]
+    return contrastive_loss(squared_distance(outputs, partners), same, margin)
+
+
+def _held_out_loss(
+    outputs: np.ndarray, labels: np.ndarray, members: list[np.ndarray], checking: np.ndarray
+) -> float:
+    """Return the log loss of an MDM whose means are log-Euclidean, for speed."""
+    means = expm(np.array([logm(outputs[trials]).mean(0) for trials in members]))
+    scores = -distance(outputs[checking, None], whitener(means))
+    logits = fit_slope(scores, labels[checking]) * scores
+    return float(-log_likelihood(logits, labels[checking]) / len(logits))

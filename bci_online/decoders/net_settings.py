@@ -42,17 +42,11 @@ class NetSettings(BaseModel):
         return sizes if len(sizes) > 1 else [n_channels, n_channels]
 
 
-def _paper(*sizes: int, gamma: float, shrink_last: bool = True) -> NetSettings:
-    return NetSettings(
-        sizes=sizes,
-        gamma=gamma,
-        shrink_last=shrink_last,
-        margin=5,
-        learning_rate=0.01,
-        batch_size=50,
-        epochs=100,
-        patience=100,
-    )
+_PAPER = {"margin": 5, "learning_rate": 0.01, "batch_size": 50, "epochs": 100, "patience": 100}
+
+
+def _paper(*sizes: int, **more: float) -> NetSettings:
+    return NetSettings.model_validate({"sizes": sizes, **_PAPER, **more})
 
 
 PRESETS = {

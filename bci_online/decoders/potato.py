@@ -30,8 +30,9 @@ class Potato:
         return cls(whiteners, _radii(distances))
 
     def flags(self, matrices: np.ndarray) -> bool:
-        """Whether one epoch's matrices, (n_bands, p, p), show an artifact."""
-        return bool((log_spectrum(matrices, self.whiteners)[:, -1] > self.radii).any())
+        """Whether one epoch's matrices, (n_segments, p, p), show an artifact."""
+        gains = log_spectrum(matrices[: len(self.radii)], self.whiteners)[:, -1]
+        return bool((gains > self.radii).any())
 
 
 def outliers(matrices: np.ndarray) -> np.ndarray:

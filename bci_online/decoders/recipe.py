@@ -4,19 +4,17 @@ Mirroring uses the head's symmetry to double the source trials. The spatial filt
 directions in which the source people's classes differ, and with them drops most of the noise.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bci_online.decoders.geometry import logm, submatrices
-from bci_online.decoders.people import People
+from bci_online.eeg.channels import site_of
 from bci_online.eeg.markers import usual_class
 
 COMPONENTS_PER_CLASS = 4
 _OPPOSITE_CLASS = {"left": "right", "right": "left", "feet": "feet", "tongue": "tongue"}
-_SITE = re.compile(r"([a-z]+?)(z|\d+)(h?)")
 
 
 @dataclass(frozen=True)
@@ -25,46 +23,50 @@ class Mirror:
 
     channels: tuple[int, ...]
     classes: tuple[int, ...]
+    names: tuple[str, ...] = ()  # of the classes, as they were given
+
+    def for_labels(self, labels: Sequence[Any]) -> "Mirror":
+        """Return the mirror for an estimator's ``classes_``, which may be in another order."""
+        names = tuple(map(str, labels))
+        if by_name := _opposite_classes(names):
+            return Mirror(self.channels, by_name, names)
+        # Numbers may count the names as they were given or, as in MOABB, sorted.
+        certain = _opposite_classes(sorted(self.names)) in (self.classes, ())
+        if not certain or len(labels) != len(self.classes):
+            raise ValueError(
+                f"There is no telling which of {', '.join(names)} is which of "
+                f"{', '.join(self.names)}. Give y the classes' names, or number the classes in "
+                "sorted order and give them to mirror_of in that order."
+            )
+        return self
 
 
 def mirror_of(channels: Sequence[str], classes: Sequence[str]) -> Mirror | None:
-    """Pair left with right. Return None unless every channel and class has its opposite."""
-    sites = [name.casefold() for name in channels]
-    usual = [usual_class(name) for name in classes]
-    opposite_sites = [_opposite_site(site) for site in sites]
-    opposite_classes = [_OPPOSITE_CLASS.get(name, "") for name in usual]
-    if sorted(opposite_sites) != sorted(sites) or sorted(opposite_classes) != sorted(usual):
-        return None
-    return Mirror(
-        tuple(map(sites.index, opposite_sites)), tuple(map(usual.index, opposite_classes))
-    )
+    """Pair left with right, among the channels and among the classes.
 
+    Parameters
+    ----------
+    channels : sequence of str, length n_channels
+        10-5 names, in the order of the data's rows.
+    classes : sequence of str, length n_classes
+        Of left, right, feet and tongue, in any usual spelling.
 
-def _opposite_site(site: str) -> str:
-    if not (parts := _SITE.fullmatch(site)):
-        return ""
-    row, place, half = parts.groups()
-    if place != "z":
-        place = str(int(place) + (1 if int(place) % 2 else -1))
-    return row + place + half
-
-
-def class_tangents(people: People, mirror: Mirror | None, rows: np.ndarray) -> np.ndarray:
-    """Return the recentered class means' logarithms on these channels, (n_people, n_classes, ...).
-
-    With a mirror, each is averaged with its mirror image. That is taken before channels are cut,
-    so the cap in use need not be symmetric.
+    Returns
+    -------
+    Mirror or None
+        For an estimator's ``mirror``. None unless every channel and class has its opposite.
     """
-    tangents = logm(people.pick(rows).recentered())
-    if mirror is None:
-        return tangents
-    classes, opposite = list(mirror.classes), np.array(mirror.channels)[rows]
-    if set(opposite) == set(rows):  # a symmetric cap's images need no new logarithms
-        images = submatrices(tangents, (opposite[:, None] == rows).argmax(1))[:, classes]
-    else:
-        images = logm(people.pick(opposite).recentered())[:, classes]
-    has_image = (people.counts[:, classes] > 0)[..., None, None]
-    return np.where(has_image, (tangents + images) / 2, tangents)
+    sites = list(map(site_of, channels))
+    opposites = [site.opposite for site in sites if site and site.opposite in sites]
+    if len(opposites) < len(sites) or not (swapped := _opposite_classes(classes)):
+        return None
+    return Mirror(tuple(map(sites.index, opposites)), swapped, tuple(classes))
+
+
+def _opposite_classes(classes: Sequence[str]) -> tuple[int, ...] | None:
+    usual = list(map(usual_class, classes))
+    opposites = [_OPPOSITE_CLASS.get(name, "") for name in usual]
+    return tuple(map(usual.index, opposites)) if sorted(opposites) == sorted(usual) else None
 
 
 def spatial_filter(tangents: np.ndarray, components: int | None) -> np.ndarray:

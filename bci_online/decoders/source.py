@@ -1,50 +1,131 @@
-"""What training leaves behind, and from which every calibration starts."""
+"""The source domain: its subjects' trials, and what training leaves behind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from bci_online.decoders.geometry import congruence, distance, expm, mean, power, whitener
-from bci_online.decoders.heads import Head, NearestMean
-from bci_online.decoders.people import People
-from bci_online.decoders.recipe import Mirror, class_tangents, spatial_filter
+from bci_online.decoders import geometry
+from bci_online.decoders.geometry import congruence, distance, mean, power, submatrices, whitener
+from bci_online.decoders.members import Member, NearestMean
+from bci_online.decoders.recipe import Mirror, spatial_filter
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One person's training trials. Their means are computed once.
+
+    Attributes
+    ----------
+    trials : ndarray, shape (n_trials, n_segments, p, p)
+    labels : ndarray of int, shape (n_trials,)
+    """
+
+    trials: np.ndarray
+    labels: np.ndarray
+    n_classes: int
+
+    @property
+    def matrices(self) -> np.ndarray:
+        """The whole epochs' covariances in the decoded band, (n_trials, p, p)."""
+        return self.trials[:, 0]
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """The mean of all trials."""
+        return mean(self.matrices)
+
+    @cached_property
+    def class_means(self) -> np.ndarray:
+        """The mean of each class. A class without trials holds the overall mean."""
+        groups = (self.matrices[self.labels == label] for label in range(self.n_classes))
+        return np.array([mean(group) if len(group) else self.mean for group in groups])
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of trials in each class."""
+        return np.bincount(self.labels, minlength=self.n_classes)
+
+    def take(self, kept: np.ndarray) -> "Subject":
+        """Keep the trials that this mask marks."""
+        return self if kept.all() else Subject(self.trials[kept], self.labels[kept], self.n_classes)
+
+
+def fold_numbers(subjects: Sequence[Subject], n_folds: int) -> list[np.ndarray]:
+    """Number each subject's trials by fold: whole people or, for one person, stretches of time."""
+    if len(subjects) > 1:
+        return [np.full(len(one.labels), k % n_folds) for k, one in enumerate(subjects)]
+    labels = subjects[0].labels
+    folds = np.zeros(len(labels), int)
+    for label, count in enumerate(subjects[0].counts):
+        folds[labels == label] = np.arange(count) * n_folds // max(count, 1)
+    return [folds]
+
+
+def splits(subjects: Sequence[Subject], n_folds: int) -> list[tuple[list[Subject], list[Subject]]]:
+    """Return each fold's training and held-out subjects, unless training would lack a class."""
+    numbered = list(zip(subjects, fold_numbers(subjects, n_folds), strict=True))
+    found = []
+    for fold in range(n_folds):
+        rest = [one.take(folds != fold) for one, folds in numbered if (folds != fold).any()]
+        held = [one.take(folds == fold) for one, folds in numbered if (folds == fold).any()]
+        if held and np.all(sum(one.counts for one in rest)):
+            found.append((rest, held))
+    return found
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A decoder as fitted on the source people.
+    """The source domain: its subjects' means before any recentering, and what was fitted on them.
 
     Attributes
     ----------
-    heads
-        One for matrices as they are (key False) and one for aligned ones (True). SP-MDM has none:
-        it makes them from ``people`` for the cap in use.
-    slopes
-        With the same keys: rows of a channel count and the softmax slope fitted for it.
+    means : ndarray, shape (n_subjects, p, p)
+    class_means : ndarray, shape (n_subjects, n_classes, p, p)
+    counts : ndarray, shape (n_subjects, n_classes)
     pull
         The lambda of SPD-Mani-Net+Reg. With None, people are aligned by recentering.
+    trained
+        A member for matrices as they are (key False) and one for aligned ones (True). SP-MDM has
+        none: it makes them from the means, for the cap in use.
+    slopes
+        With the same keys: rows of a channel count and the softmax slope fitted for it.
     """
 
-    people: People
+    means: np.ndarray
+    class_means: np.ndarray
+    counts: np.ndarray
     mirror: Mirror | None = None
     components: int | None = None
     pull: float | None = None
-    heads: dict[bool, Head] = field(default_factory=dict)
+    trained: dict[bool, Member] = field(default_factory=dict)
     slopes: dict[bool, np.ndarray] = field(default_factory=dict)
 
-    def head(self, rows: np.ndarray, aligned: bool) -> Head:
-        """Return the head for these channels, which for SP-MDM may be any of its own."""
-        if self.heads:
-            return self.heads[aligned]
-        tangents = class_tangents(self.people, self.mirror, rows)
+    def members(self, rows: np.ndarray, reference: np.ndarray | None) -> tuple[Member, ...]:
+        """Return the members for a cap, which is the ``rows`` of its channels.
+
+        With a person's ``reference``, they score that person's recentered matrices.
+        """
+        aligned = reference is not None
+        member = self.member(rows, aligned).times(self.slope(len(rows), aligned))
+        if reference is None:
+            return (member,)
+        # What is left of the alignment after recentering: nothing, except for +Reg.
+        return (member.behind(power(reference, 0.5) @ alignment(reference, self.means, self.pull)),)
+
+    def member(self, rows: np.ndarray, aligned: bool) -> Member:
+        """Return the member for these channels, which for SP-MDM may be any of its own."""
+        if self.trained:
+            return self.trained[aligned]
+        tangents = self.class_tangents(rows)
         projection = spatial_filter(tangents, self.components)
         if aligned:
-            prototypes = congruence(expm(tangents), projection)
+            prototypes = congruence(geometry.expm(tangents), projection)
         else:
-            people = self.people.pick(rows)
-            projection = whitener(mean(people.means)) @ projection
-            prototypes = congruence(people.class_means, projection)
-        present = self.people.counts > 0
+            projection = whitener(geometry.mean(submatrices(self.means, rows))) @ projection
+            prototypes = congruence(submatrices(self.class_means, rows), projection)
+        present = self.counts > 0
         shares = np.eye(present.shape[1])[np.nonzero(present)[1]] / present.sum(0)
         return NearestMean(projection, np.zeros((len(rows),) * 2), prototypes[present], shares)
 
@@ -54,6 +135,27 @@ class Source:
             return 1.0
         sizes, slopes = self.slopes[aligned].T
         return float(np.interp(n_channels, sizes, slopes))
+
+    def class_tangents(self, rows: np.ndarray) -> np.ndarray:
+        """Return the recentered class means' logarithms on these channels.
+
+        With a mirror, each is averaged with its mirror image. That is taken before channels are
+        cut, so the cap in use need not be symmetric.
+        """
+        tangents = self._tangents(rows)
+        if self.mirror is None:
+            return tangents
+        classes, opposite = list(self.mirror.classes), np.array(self.mirror.channels)[rows]
+        if set(opposite) == set(rows):  # a symmetric cap's images need no new logarithms
+            images = submatrices(tangents, (opposite[:, None] == rows).argmax(1))[:, classes]
+        else:
+            images = self._tangents(opposite)[:, classes]
+        has_image = (self.counts[:, classes] > 0)[..., None, None]
+        return np.where(has_image, (tangents + images) / 2, tangents)
+
+    def _tangents(self, rows: np.ndarray) -> np.ndarray:
+        recentering = whitener(submatrices(self.means, rows))[:, None]
+        return geometry.logm(congruence(submatrices(self.class_means, rows), recentering))
 
 
 def alignment(own_mean: np.ndarray, means: np.ndarray, pull: float | None) -> np.ndarray:

@@ -1,34 +1,147 @@
 """From inputs to epochs. Live sessions, replay, training and validation all cut theirs here."""
 
 from bisect import insort
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from scipy.signal import butter, sosfilt
 
 from bci_online.eeg.channels import MIN_CHANNELS
-from bci_online.eeg.epoch import Epoch, Window, window_samples
-from bci_online.eeg.inputs import ClockOffset, Marker, Samples
-from bci_online.eeg.signal import Signal
+from bci_online.eeg.features import Epoch, Features, window_samples
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.inputs import Samples
+from bci_online.eeg.quality import dead_channels
+from bci_online.eeg.timeline import RingBuffer, Timeline
+from bci_online.eeg.trial_status import TrialStatus
+from bci_online.eeg.units import UnitCheck
+
+_ABSURD_UV = 1e15  # beyond any unit's mistake; it would ring in the filter for many seconds
+
+
+class FilterBank:
+    """Butterworth band-passes whose output doesn't depend on how the input is chunked.
+
+    Each channel is measured from its first sample, so a DC offset starts no transient. A channel
+    gives zeros while it is NaN, and starts afresh after.
+    """
+
+    def __init__(
+        self, bands: Sequence[tuple[float, float]], order: int, rate: float, n_channels: int
+    ) -> None:
+        self._sections = [butter(order, band, "bandpass", fs=rate, output="sos") for band in bands]
+        self._state = np.zeros((len(bands), order, n_channels, 2))
+        self._zero = np.full((n_channels, 1), np.nan)
+
+    def restart(self) -> None:
+        """Forget the past, as after a gap."""
+        self._zero[:] = np.nan
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        """Filter shape (n_channels, n_times) into shape (n_bands, n_channels, n_times)."""
+        centred = block - self._zero
+        missing = np.isnan(centred)
+        if not missing.any():
+            return self._filter(centred)
+        missing = np.isnan(block)
+        changes = np.flatnonzero((missing[:, 1:] != missing[:, :-1]).any(axis=0)) + 1
+        parts = []
+        for start, stop in pairwise((0, *changes, block.shape[1])):
+            fresh = np.isnan(self._zero[:, 0]) | missing[:, start]
+            self._zero[fresh, 0] = block[fresh, start]
+            self._state[:, :, fresh] = 0
+            parts.append(self._filter(np.nan_to_num(block[:, start:stop] - self._zero)))
+        return np.concatenate(parts, axis=-1)
+
+    def _filter(self, centred: np.ndarray) -> np.ndarray:
+        filtered = np.empty((len(self._sections), *centred.shape))
+        for band, sections in enumerate(self._sections):
+            filtered[band], self._state[band] = sosfilt(sections, centred, zi=self._state[band])
+        return filtered
+
+
+class Signal:
+    """The recent past of ``channels``, which are found among a stream's ``labels``."""
+
+    def __init__(
+        self,
+        header: StreamHeader,
+        labels: Sequence[str],
+        channels: tuple[str, ...],
+        features: Features,
+    ) -> None:
+        self.channels = channels
+        self.rate = header.rate
+        self.units = UnitCheck()
+        self.timeline = Timeline(header.rate)
+        self._columns = np.array([labels.index(name) for name in channels])
+        self.described = [header.channels[column] for column in self._columns]
+        self._microvolts = header.microvolts[self._columns, None]
+        self._raw = RingBuffer((len(channels),), self.timeline.capacity)
+        self.use(features)
+
+    def use(self, features: Features) -> None:
+        """Cut epochs with these features from now on. The recent past is filtered again."""
+        features.check_rate(self.rate)
+        n_channels, raw = len(self.channels), self._raw
+        self._filter = FilterBank(features.filters, features.order, self.rate, n_channels)
+        self.features = features
+        self._filtered = RingBuffer((len(features.filters), n_channels), self.timeline.capacity)
+        self._filtered.count = raw.oldest
+        self._write_filtered(raw.read(raw.oldest, raw.count), self.timeline.held_gaps())
+
+    def extend(self, times: np.ndarray, values: np.ndarray) -> None:
+        """Append up to ``timeline.room`` raw samples, shape (n_times, n_stream_channels)."""
+        block = values.T[self._columns] * self._microvolts
+        block[np.abs(block) > _ABSURD_UV] = np.nan
+        self._raw.write(block)
+        self._write_filtered(block, self.timeline.extend(times))
+        count, second = self.timeline.count, self.timeline.block
+        if count % second == 0:
+            self.units.update(self._filtered.read(count - second, count)[0])
+
+    def epoch(self, start: int, stop: int) -> tuple[Epoch, dict[str, TrialStatus]]:
+        """Return these samples as an epoch, and its dead channels."""
+        raw = self._raw.read(start, stop)
+        factor = self.units.factor
+        dead = dead_channels((raw if factor == 1 else raw * factor).T, self.rate)
+        epoch = self.features.epoch(
+            self._filtered.read(start, stop) * factor, self.rate, self.channels
+        )
+        return epoch, {self.channels[row]: state for row, state in dead.items()}
+
+    def _write_filtered(self, block: np.ndarray, gaps: list[int]) -> None:
+        for start, stop in pairwise(dict.fromkeys((0, *gaps, block.shape[1]))):
+            if start in gaps:
+                self._filter.restart()
+            self._filtered.write(self._filter(block[:, start:stop]))
 
 
 @dataclass(frozen=True)
 class Cut:
-    """What was cut at a cue: an epoch and its dead channels, or the fault that prevented it."""
+    """What was cut at a cue: an epoch and its dead channels, or the fault that prevented it.
+
+    ``sample`` is the cue's, counted from the first of the file or the live session.
+    """
 
     label: str
     cue_time: float
     onset_s: float
-    fault: str | None = None
+    fault: TrialStatus | None = None
     epoch: Epoch | None = None
-    dead: dict[str, str] = field(default_factory=dict)
+    dead: dict[str, TrialStatus] = field(default_factory=dict)
     end_time: float | None = None
+    sample: int = 0
 
-    def status(self, channels: Sequence[str]) -> str:
+    def status(self, channels: Sequence[str]) -> TrialStatus:
         """Return ``ok`` if the epoch can be decoded on these channels, or else the reason."""
-        return self.fault or next((self.dead[name] for name in channels if name in self.dead), "ok")
+        dead = (self.dead[name] for name in channels if name in self.dead)
+        return self.fault or next(dead, TrialStatus.OK)
 
 
-def dead_in_most(cuts: Sequence[Cut]) -> dict[str, str]:
+def dead_in_most(cuts: Sequence[Cut]) -> dict[str, TrialStatus]:
     """Return the electrodes that a calibration is better off without, and their states."""
     whole = [cut for cut in cuts if cut.epoch]
     counts = Counter(name for cut in whole for name in cut.dead)
@@ -46,68 +159,57 @@ def dead_in_most(cuts: Sequence[Cut]) -> dict[str, str]:
 class _Cue:
     time: float
     label: str
-    sample: int | str | None = None
+    sample: int | TrialStatus | None = None
 
 
 class Chain:
-    """Holds cues until their samples are there, whichever came first, then cuts ``window``."""
+    """Holds cues until their samples are there, whichever came first, and then cuts them."""
 
-    def __init__(self, window: Window) -> None:
-        self.window = window
+    def __init__(self) -> None:
         self.signal: Signal | None = None
         self.origin: float | None = None  # the time of the file's or the session's first sample
-        self._offsets: defaultdict[str, float] = defaultdict(float)
-        self._cues: list[_Cue] = []
-
-    @property
-    def waiting(self) -> int:
-        """The number of cues that are not yet cut."""
-        return len(self._cues)
-
-    def set_offset(self, offset: ClockOffset) -> None:
-        """Correct a source's stamps by this from now on."""
-        self._offsets[offset.source] = offset.offset
-
-    def local_time(self, marker: Marker) -> float:
-        """Return a marker's time on the clock that the samples' times are on."""
-        return marker.stamp + self._offsets[marker.source]
+        self.cues: list[_Cue] = []
+        self._count = 0
 
     def add_cue(self, time: float, label: str) -> None:
         """Wait for the epoch of a cue at this local time."""
-        insort(self._cues, _Cue(time, label), key=lambda cue: cue.time)
+        insort(self.cues, _Cue(time, label), key=lambda cue: cue.time)
 
-    def extend(self, samples: Samples) -> Iterator[None]:
-        """Take samples in, stopping wherever there may be something to `pop`."""
-        times = samples.local_times(self._offsets["eeg"])
-        if self.origin is None and len(times):
-            self.origin = float(times[0])
-        start = 0
-        while self.signal and start < len(times):
-            stop = start + self.samples_until_due()
-            self.signal.extend(times[start:stop], samples.values[start:stop])
-            start = stop
-            yield
+    def extend(self, samples: Samples) -> Iterator[int]:
+        """Take samples on the local clock, stopping wherever there may be something to `pop`.
+
+        Each stop yields the number of samples that the signal had at the stop before.
+        """
+        if self.origin is None and len(samples.stamps):
+            self.origin, self._count = float(samples.stamps[0]), 0
+        while self.signal and len(samples.stamps):
+            since, due = self.signal.timeline.count, self.samples_until_due()
+            part, samples = samples[:due], samples[due:]
+            self.signal.extend(part.stamps, part.values)
+            self._count += len(part.stamps)
+            yield since
+        self._count += len(samples.stamps)
 
     def samples_until_due(self) -> int:
         """Return a number of further samples before which `pop` can have nothing new."""
         if self.signal is None:
             return 0
         timeline = self.signal.timeline
-        length = window_samples(self.window, timeline.rate)[1]
-        if self._cues and isinstance(sample := self._cues[0].sample, int):
+        length = window_samples(self.signal.features.span, timeline.rate)[1]
+        if self.cues and isinstance(sample := self.cues[0].sample, int):
             length += sample - timeline.count
         return max(1, min(timeline.room, length))
 
-    def pop(self, give_up: str | None = None) -> Cut | None:
+    def pop(self, give_up: TrialStatus | None = None) -> Cut | None:
         """Cut the earliest cue if it is due. With ``give_up``, that is its fault if it isn't."""
-        if not self._cues:
+        if not self.cues:
             return None
-        cue = self._cues[0]
+        cue = self.cues[0]
         cut = self._cut(cue, self.signal) if self.signal else None
         if cut is None and give_up:
             cut = self._failed(cue, give_up)
         if cut:
-            del self._cues[0]
+            del self.cues[0]
         return cut
 
     def _cut(self, cue: _Cue, signal: Signal) -> Cut | None:
@@ -116,21 +218,22 @@ class Chain:
             cue.sample = timeline.locate(cue.time)
         if cue.sample is None:
             return None
-        if isinstance(cue.sample, str):
+        if isinstance(cue.sample, TrialStatus):
             return self._failed(cue, cue.sample)
-        first, end = window_samples(self.window, timeline.rate)
+        first, end = window_samples(signal.features.span, timeline.rate)
         earliest, stop = cue.sample + min(first, 0), cue.sample + end
         if stop > timeline.count:
             return None
         if earliest < timeline.times.oldest:
-            return self._failed(cue, "gap" if earliest < 0 else "late")
+            return self._failed(cue, TrialStatus.GAP if earliest < 0 else TrialStatus.LATE)
         if fault := timeline.fault(earliest, stop):
             return self._failed(cue, fault)
         epoch, dead = signal.epoch(cue.sample + first, stop)
         end_time = float(timeline.times.read(stop - 1, stop)[0])
-        return Cut(cue.label, cue.time, self._onset(cue), None, epoch, dead, end_time)
+        sample = self._count - timeline.count + cue.sample
+        return Cut(cue.label, cue.time, self._onset(cue), None, epoch, dead, end_time, sample)
 
-    def _failed(self, cue: _Cue, fault: str) -> Cut:
+    def _failed(self, cue: _Cue, fault: TrialStatus) -> Cut:
         return Cut(cue.label, cue.time, self._onset(cue), fault)
 
     def _onset(self, cue: _Cue) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bci_online.errors import UserError
 
@@ -12,7 +13,8 @@ MIN_CHANNELS = 2
 
 _ROWS = "Fp AFp AF AFF F FFT FFC FT FC FTT FCC T C TTP CCP TP CP TPP CPP P PPO PO POO O OI I"
 _ROW_SPELLING = {row.lower(): row for row in _ROWS.split()}
-_SITE = re.compile(rf"({'|'.join(_ROW_SPELLING)})(z|(?:10|[1-9])h?)")
+_SITE = re.compile(rf"({'|'.join(_ROW_SPELLING)})(z|10|[1-9])((?<!z)h)?")
+LINES = tuple(row for row in _ROW_SPELLING.values() if "T" not in row)  # from front to back
 _OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
 _DECORATED = re.compile(
     r"(?:eeg[ _:.-]*)?(\w+?)\.*"  # EEG C3..
@@ -21,20 +23,58 @@ _DECORATED = re.compile(
 )
 
 
+class Site(NamedTuple):
+    """A position of the 10-5 system. ``number`` is odd on the left, and 0 on the midline."""
+
+    row: str
+    number: int
+    half: bool
+
+    def __str__(self) -> str:
+        return f"{self.row}{self.number or 'z'}{'h' if self.half else ''}"
+
+    @property
+    def steps(self) -> float:
+        """How far it lies to the right of the midline: C2 is 1, and C3 is -2."""
+        return ((self.number + 1) // 2 - 0.5 * self.half) * (-1) ** self.number
+
+    @property
+    def line(self) -> int:
+        """Its row's place in `LINES`."""
+        return LINES.index(self.row.replace("T", "C"))
+
+    @property
+    def opposite(self) -> "Site":
+        """Its mirror image."""
+        step = 1 if self.number % 2 else -1
+        return self._replace(number=self.number + step) if self.number else self
+
+
+def site_of(label: str) -> Site | None:
+    """Return the position that an undecorated label names, in any case."""
+    if parts := _SITE.fullmatch(label.lower()):
+        return Site(_ROW_SPELLING[parts[1]], int(parts[2].replace("z", "0")), bool(parts[3]))
+    return None
+
+
 def standard_label(text: str) -> str:
     """Return ``FCz`` for ``EEG FCZ-Ref`` and the like. Other labels only lose their padding."""
     label = text.strip(" \t\r\n\0'\"").split("\n")[0].strip()
     core = _DECORATED.fullmatch(label.lower()) if len(label) < 100 else None
-    site = _SITE.fullmatch(core[1]) if core else None
-    if not site:
-        return label
-    name = _ROW_SPELLING[site[1]] + site[2]
-    return _OLD_NAMES.get(name, name)
+    site = site_of(core[1]) if core else None
+    return _OLD_NAMES.get(str(site), str(site)) if site else label
 
 
 def is_site(label: str) -> bool:
     """Whether a label in standard spelling is a position of the 10-5 system."""
-    return _SITE.fullmatch(label.lower()) is not None
+    return site_of(label) is not None
+
+
+def channel_type(label: str) -> str:
+    """Return ``eeg``, ``eog``, ``ecg``, ``emg`` or ``misc``, going by a standard label."""
+    named = re.search("eog|ecg|emg", label.lower().replace("ekg", "ecg"))
+    electrode = is_site(label) or re.fullmatch(r"[A-H]\d+( socket)?|M[12]|Nz", label)
+    return "eeg" if electrode else named[0] if named else "misc"
 
 
 def resolve_labels(declared: Sequence[str], given: Sequence[str] = ()) -> tuple[str, ...]:

@@ -1,34 +1,72 @@
-"""How an epoch becomes covariance matrices."""
+"""Epochs: the bands and windows that a model needs, and how they become covariance matrices."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from bci_online.eeg.epoch import Epoch, Window
+from bci_online.errors import UserError
 
+Window = tuple[float, float]
 RIDGE = 0.001
 _FLOOR = 1e-30  # keeps even an epoch of zeros positive definite
 _SAMPLES_PER_CYCLE = 4
 
+Segment = tuple[Window, Window]  # a band in Hz, and a window in seconds after the cue
 
-def covariance(signals: np.ndarray, estimator: str = "ridge") -> np.ndarray:
-    """Turn band-passed signals, (..., n_channels, n_times), into positive definite matrices.
 
-    ``ridge`` does not depend on the number of samples, so a model serves any rate. ``oas`` is
-    Chen's oracle approximating shrinkage as scikit-learn has it, for comparing with papers.
+def window_samples(window: Window, rate: float) -> tuple[int, int]:
+    """Return a window's first sample and the one after its last, counted from the cue."""
+    return round(window[0] * rate), round(window[1] * rate)
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """Band-passed EEG at the amplifier's own rate. `Features.epoch` makes one.
+
+    Attributes
+    ----------
+    data : ndarray, shape (n_bands, n_channels, n_times)
+        In microvolts, as float64. Offline, where only matrices are needed, it has no times.
+    scatter : ndarray, shape (n_segments, n_channels, n_channels)
+        Each segment's sample covariance, which is the same whichever other channels there are.
+    lengths : ndarray, shape (n_segments,)
+        The samples that each was taken from.
     """
-    n_channels, n_times = signals.shape[-2:]
-    if estimator == "oas":
-        signals = signals - signals.mean(-1, keepdims=True)
-    sample = signals @ signals.mT / n_times
-    power = np.trace(sample, axis1=-2, axis2=-1)[..., None, None] / n_channels + _FLOOR
-    if estimator == "ridge":
-        return sample + RIDGE * power * np.eye(n_channels)
-    squares = np.mean(sample**2, axis=(-2, -1), keepdims=True)
-    spread = (n_times + 1) * (squares - power**2 / n_channels)
+
+    data: np.ndarray
+    rate: float
+    channels: tuple[str, ...]
+    scatter: np.ndarray
+    lengths: np.ndarray
+
+    def pick(self, channels: Sequence[str]) -> "Epoch":
+        """Keep these channels, in this order."""
+        if tuple(channels) == self.channels:
+            return self
+        rows = [self.channels.index(name) for name in channels]
+        scatter = np.ascontiguousarray(self.scatter[:, rows][:, :, rows])
+        return Epoch(self.data[:, rows], self.rate, tuple(channels), scatter, self.lengths)
+
+
+def covariance(signals: np.ndarray) -> np.ndarray:
+    """Turn band-passed signals, (..., n_channels, n_times), into positive definite matrices."""
+    return _regularised(signals @ signals.mT / signals.shape[-1])
+
+
+def _regularised(scatter: np.ndarray, oas_lengths: np.ndarray | None = None) -> np.ndarray:
+    """Add a ridge, which serves any sampling rate, or shrink by OAS as scikit-learn does."""
+    n_channels = scatter.shape[-1]
+    power = np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] / n_channels + _FLOOR
+    if oas_lengths is None:
+        return scatter + RIDGE * power * np.eye(n_channels)
+    squares = np.mean(scatter**2, axis=(-2, -1), keepdims=True)
+    spread = (oas_lengths[:, None, None] + 1) * (squares - power**2 / n_channels)
     share = (squares + power**2) / np.maximum(spread, squares + power**2)
-    return (1 - share) * sample + share * power * np.eye(n_channels)
+    return (1 - share) * scatter + share * power * np.eye(n_channels)
 
 
 class Features(BaseModel):
@@ -37,11 +75,14 @@ class Features(BaseModel):
     Attributes
     ----------
     bands
-        In Hz. The decoder sees the first alone; any others serve to detect artifacts.
+        In Hz, each taken over the whole ``window``. The first is decoded, and any others serve
+        to detect artifacts.
     order
         Of the causal Butterworth filters.
     window
         The scored epoch, in seconds after the cue.
+    parts
+        Further pairs of a band and a window, for members that need their own.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -50,19 +91,61 @@ class Features(BaseModel):
     order: int = Field(default=4, ge=1, le=8)
     window: Window = (0.25, 2.25)
     covariance: Literal["ridge", "oas"] = "ridge"
+    parts: tuple[Segment, ...] = Field(default=(), max_length=64)
 
     @model_validator(mode="after")
     def _ranges(self) -> Self:
-        if not all(0.1 <= low < high <= 1000 for low, high in self.bands):
+        if not all(0.1 <= low < high <= 1000 for low, high in self.filters):
             raise ValueError("a band is [low, high], between 0.1 and 1000 Hz")
-        if not 0 <= self.window[0] <= self.window[1] - 0.25 <= 19.75:
-            raise ValueError("the window is [start, end], 0.25 s or longer, within 0 to 20 s")
+        if not all(-5 <= start <= end - 0.25 <= 24.75 for _, (start, end) in self.segments):
+            raise ValueError("the window is [start, end], 0.25 s or longer, within -5 to 25 s")
         return self
 
+    @cached_property
+    def segments(self) -> tuple[Segment, ...]:
+        """The band and the window of each of an epoch's matrices."""
+        return (*((band, self.window) for band in self.bands), *self.parts)
+
+    @cached_property
+    def filters(self) -> tuple[Window, ...]:
+        """Every band that is needed, once."""
+        return tuple(dict.fromkeys(band for band, _ in self.segments))
+
+    @cached_property
+    def span(self) -> Window:
+        """The window that holds all the others."""
+        starts, ends = zip(*(window for _, window in self.segments), strict=True)
+        return min(starts), max(ends)
+
+    @cached_property
+    def highest(self) -> float:
+        """The top of the highest band."""
+        return max(high for _, high in self.filters)
+
+    def check_rate(self, rate: float) -> None:
+        """Refuse a sampling rate that can't carry the bands."""
+        if rate <= 2 * self.highest:
+            raise UserError(
+                f"The EEG is sampled at {rate:g} Hz, too slowly for a band that reaches "
+                f"{self.highest:g} Hz. Record at more than {2 * self.highest:g} Hz."
+            )
+
+    def epoch(self, data: np.ndarray, rate: float, channels: tuple[str, ...]) -> Epoch:
+        """Take the filtered samples of the `span`, (n_filters, n_channels, n_times)."""
+        stride = max(1, int(rate / (_SAMPLES_PER_CYCLE * self.highest)))
+        origin = window_samples(self.span, rate)[0]
+        scatter, lengths = [], []
+        for band, window in self.segments:
+            start, stop = window_samples(window, rate)
+            signal = data[self.filters.index(band), :, start - origin : stop - origin]
+            if self.covariance == "oas":  # it depends on the number of samples, so it gets them all
+                signal = signal - signal.mean(-1, keepdims=True)
+            else:
+                signal = np.ascontiguousarray(signal[:, ::stride])
+            lengths.append(signal.shape[1])
+            scatter.append(signal @ signal.T / signal.shape[1])
+        return Epoch(data, rate, channels, np.array(scatter), np.array(lengths))
+
     def matrices(self, epoch: Epoch) -> np.ndarray:
-        """Return an epoch's covariance in each band, (n_bands, n_channels, n_channels)."""
-        highest = max(high for _, high in self.bands)
-        stride = max(1, int(epoch.rate / (_SAMPLES_PER_CYCLE * highest)))
-        # OAS depends on the number of samples, so it gets them all.
-        data = epoch.data[..., :: stride if self.covariance == "ridge" else 1]
-        return covariance(np.ascontiguousarray(data), self.covariance)
+        """Return an epoch's covariances, (n_segments, n_channels, n_channels)."""
+        return _regularised(epoch.scatter, epoch.lengths if self.covariance == "oas" else None)

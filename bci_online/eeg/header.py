@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from xml.etree import ElementTree
+
+import numpy as np
 
 from bci_online.errors import UserError
 
@@ -31,11 +34,6 @@ class Channel:
     def known_unit(self) -> float | None:
         """The microvolts in one ``unit``, if it is a voltage."""
         return _MICROVOLTS.get(self.unit.strip().casefold().removesuffix("s"))
-
-    @property
-    def microvolts(self) -> float:
-        """The microvolts in a sample of 1, going by the header."""
-        return self.factor * (self.known_unit or 1.0)
 
 
 @dataclass(frozen=True)
@@ -74,6 +72,15 @@ class StreamHeader:
     def labels(self) -> list[str]:
         """The channels' labels, as the stream spells them."""
         return [channel.label for channel in self.channels]
+
+    @cached_property
+    def microvolts(self) -> np.ndarray:
+        """The microvolts in each channel's sample of 1, going by the header."""
+        return np.array([one.factor * (one.known_unit or 1.0) for one in self.channels])
+
+    def continues(self, other: "StreamHeader") -> bool:
+        """Whether it has another stream's rate and channels."""
+        return (self.rate, self.channels) == (other.rate, other.channels)
 
     @property
     def simulated(self) -> bool:

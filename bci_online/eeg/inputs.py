@@ -1,22 +1,21 @@
 """The one ordered sequence of inputs that a session consists of, live or from a file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from bci_online.eeg.header import StreamHeader
 
-Source = Literal["eeg", "markers", "local"]
+Sender = Literal["eeg", "markers", "local"]
 
 
 @dataclass(frozen=True, slots=True)
 class Opened:
-    """The EEG stream starts, or returns. Each file of a replay is a ``new_run``."""
+    """The EEG stream starts, or returns."""
 
     header: StreamHeader
-    new_run: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +28,6 @@ class Samples:
     def __getitem__(self, part: slice) -> "Samples":
         return Samples(self.stamps[part], self.values[part])
 
-    def local_times(self, offset: float) -> np.ndarray:
-        """Return the stamps on the local clock. One that is not finite becomes a plain jump."""
-        return np.where(np.isfinite(self.stamps), self.stamps, 0) + offset
-
     @staticmethod
     def join(chunks: Sequence["Samples"]) -> "Samples":
         """Return consecutive chunks as one."""
@@ -44,18 +39,22 @@ class Samples:
 
 @dataclass(frozen=True, slots=True)
 class Marker:
-    """A marker, stamped on the clock of ``source``. Built-in cues are ``local``."""
+    """A marker, stamped on the clock of ``sender``.
+
+    The built-in protocol's are ``local``, and name the class that they ``cue``.
+    """
 
     stamp: float
     text: str
-    source: Source = "local"
+    sender: Sender = "local"
+    cue: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class ClockOffset:
-    """What to add to a source's stamps from now on, measured at ``stamp`` on its clock."""
+    """What to add to a sender's stamps from now on, measured at ``stamp`` on its clock."""
 
-    source: Source
+    sender: Sender
     stamp: float
     offset: float
 
@@ -67,29 +66,11 @@ class Lost:
     stamp: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Command:
-    """Something that the operator did, at local time ``stamp``.
+    """One of `session.commands`, given at local time ``stamp``. Without one, it is a request."""
 
-    ============== ========================= ===================================================
-    name           value                     effect
-    ============== ========================= ===================================================
-    labels         list of str               name the stream's first channels
-    drop           list of str               leave exactly these electrodes out
-    start                                    start a run: calibration if one is due, then a block
-    pause, resume                            cues stop after the current trial, and go on
-    abort                                    end the run now, giving up the current trial
-    recalibrate                              forget the calibration, and start a new one
-    reuse          path of a calibration     decode with that instead of calibrating
-    note           str                       keep a time-stamped note
-    ============== ========================= ===================================================
-    """
-
-    name: Literal[
-        "labels", "drop", "start", "pause", "resume", "abort", "recalibrate", "reuse", "note"
-    ]
-    value: Any = None
-    stamp: float = 0.0
+    stamp: float = field(default=0.0, kw_only=True)
 
 
 Input = Opened | Samples | Marker | ClockOffset | Lost | Command

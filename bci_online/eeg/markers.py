@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+# GDF codes, which the built-in protocol sends.
+TRIAL_START, CROSS, FEEDBACK, TRIAL_END = 768, 786, 781, 800
+BASELINE_START, BASELINE_END, SESSION_END = 32775, 32776, 1010
 CUE_CODES = {"left": 769, "right": 770, "feet": 771, "tongue": 772}
 _SPELLINGS = {
     "left": ("left_hand", "OVTK_GDF_Left"),
@@ -92,14 +95,6 @@ class CueMatcher:
         }
         self._usual = {key: name for key, name in named.items() if name not in self._given.values()}
         self._named = named
-        self.use_codes_of(classes)
-
-    def use_codes_of(self, cued: Sequence[str]) -> None:
-        """Read built-in markers as those of a session that cued these classes."""
-        self._built_in = {
-            str(code): self._named.get(marker_key(usual_class(name)))
-            for name, code in cue_codes(cued).items()
-        }
 
     def __call__(self, text: str) -> str | None:
         for part in dict.fromkeys((text, *text.split(CHANNEL_SEPARATOR))):
@@ -108,9 +103,9 @@ class CueMatcher:
                 return name
         return None
 
-    def built_in(self, text: str) -> str | None:
-        """Return the class of one of the built-in protocol's own markers."""
-        return self._built_in.get(text)
+    def named(self, cued: str) -> str | None:
+        """Return the class that the built-in protocol cued, perhaps under another spelling."""
+        return self._named.get(marker_key(usual_class(cued)))
 
 
 def no_cues_message(classes: Sequence[str], seen: Counter[str]) -> str:

@@ -1,16 +1,63 @@
-"""The cap check: how each electrode is doing, judged on a few seconds of unfiltered EEG."""
+"""Signal quality: dead electrodes in an epoch, and the cap check on unfiltered EEG."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bci_online.eeg.dead import dead_channels
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.trial_status import TrialStatus
+from bci_online.eeg.units import UnitCheck
 
+_STRETCH_S = 0.25  # living EEG is never constant for this long
+_FAINT_UV = 0.5
+_FAINT_SHARE = 0.02  # of the other channels' swing, so that a wrong unit makes nothing flat
+_RAIL_UV = 1000.0
+_CLIPPED_SHARE = 0.1
 EEG_BAND = (7.0, 35.0)  # above blinks and sweat, below mains
 MAINS_HZ = (50.0, 60.0)
 NOISY_MICROVOLTS = 60.0  # RMS in the band; scalp EEG has 3 to 30
 NOISY_RATIO = 4.0  # of the band's RMS to the cap's median
 MAINS_RATIO = 3.0  # of the hum's RMS to the cap's median in the band
+CHECKED_S = 4.0
+EVERY_S = 15.0
+SPECTRUM_HZ = np.arange(1.0, 71.0)
+
+
+def dead_channels(values: np.ndarray, rate: float) -> dict[int, TrialStatus]:
+    """Return ``flat``, ``railed`` or ``nan`` for each column that is dead for some of the time.
+
+    Parameters
+    ----------
+    values : ndarray, shape (n_times, n_channels)
+        Unfiltered, in microvolts.
+    """
+    signal = values.T
+    length = max(2, round(rate * _STRETCH_S))
+    starts = np.arange(0, max(1, len(values) - length + 1), length)
+    highs = np.maximum.reduceat(signal, starts, axis=1)
+    lows = np.minimum.reduceat(signal, starts, axis=1)
+    with np.errstate(invalid="ignore"):
+        swings = highs - lows
+    holds_extreme = (highs[:, 1:] == highs[:, :-1]) | (lows[:, 1:] == lows[:, :-1])
+    if swings.min() > _FAINT_UV and swings.max() < np.inf and not holds_extreme.any():
+        return {}  # the usual case, which each decision waits for
+
+    swing = swings.sum(axis=1) / len(starts)
+    finite = np.isfinite(swing)
+    typical = np.sort(swing[finite])[finite.sum() // 2] if finite.any() else 0.0
+    flat = (swings.min(axis=1) == 0) | (swing < min(_FAINT_UV, _FAINT_SHARE * typical))
+    dead = {}
+    for row in np.flatnonzero(~finite | flat | holds_extreme.any(axis=1)).tolist():
+        at_rail = (signal[row] == highs[row].max()) | (signal[row] == lows[row].min())
+        if not finite[row]:
+            dead[row] = TrialStatus.NAN
+        elif (at_rail & (np.abs(signal[row]) >= _RAIL_UV)).mean() > _CLIPPED_SHARE:
+            dead[row] = TrialStatus.RAILED
+        elif flat[row]:
+            dead[row] = TrialStatus.FLAT
+    return dead
 
 
 @dataclass(frozen=True)
@@ -59,3 +106,76 @@ def _spectrum(values: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
     # The median of n exponentially distributed values is this fraction of their mean.
     bias = np.sum(1 / np.arange(len(segments) // 2 + 1, len(segments) + 1))
     return np.fft.rfftfreq(length, 1 / rate), 2 * power.T / (bias * rate * np.sum(taper**2))
+
+
+class CapMonitor:
+    """Checks a few seconds of one stream's raw samples now and then. All is kept by column."""
+
+    def __init__(self, header: StreamHeader) -> None:
+        self.header = header
+        self.states: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._n_samples = 0
+        self._spectra: list[np.ndarray] = []
+        self._factors: Counter[float] = Counter()
+        self._collected: list[np.ndarray] = []
+
+    @property
+    def unit_factor(self) -> float:
+        """What the header's unit had to be multiplied by to give the amplitude of EEG."""
+        return self._factors.most_common(1)[0][0] if self._factors else 1.0
+
+    def take(self, values: np.ndarray) -> None:
+        """Take the next samples, shape (n_times, n_channels), and check those that are due."""
+        for excerpt in self.excerpts(values):
+            self.check(excerpt)
+
+    def excerpts(self, values: np.ndarray) -> Iterator[np.ndarray]:
+        """Take the next samples, and yield those that are due for a `check`."""
+        length, period = (round(seconds * self.header.rate) for seconds in (CHECKED_S, EVERY_S))
+        while len(values):
+            phase = self._n_samples % period
+            step = (length if phase < length else period) - phase
+            part, values = values[:step], values[step:]
+            self._n_samples += len(part)
+            if phase < length:
+                self._collected.append(part)
+                if len(part) == step:
+                    yield np.concatenate(self._collected)
+                    self._collected = []
+
+    def check(self, values: np.ndarray) -> None:
+        """Judge an excerpt."""
+        microvolts, units = values * self.header.microvolts, UnitCheck()
+        stride = max(1, int(self.header.rate / 100))
+        units.update(np.nan_to_num(np.diff(microvolts[::stride], axis=0)).T)
+        check = assess(microvolts * units.factor, self.header.rate)
+        self._factors[units.factor] += 1
+        for column, state in enumerate(check.states):
+            self.states[column][state] += 1
+        spectra = [np.interp(SPECTRUM_HZ, check.frequencies, one, right=0) for one in check.power.T]
+        self._spectra.append(np.array(spectra, np.float32))
+
+    def faults(self, column: int) -> str:
+        """Say what was wrong with a channel, and how often."""
+        states = self.states[column]
+        return ", ".join(
+            f"{state} in {count} of {states.total()} checks"
+            for state, count in states.most_common()
+            if state != "good"
+        )
+
+    def mostly_bad(self, column: int) -> bool:
+        """Whether a channel failed more than half of its checks."""
+        return self.states[column]["good"] < self.states[column].total() / 2
+
+    def bad_channels(self, labels: Sequence[str]) -> str:
+        """Name the channels that are mostly bad, state by state."""
+        named = defaultdict(list)
+        for column in filter(self.mostly_bad, range(len(labels))):
+            worst = next(state for state, _ in self.states[column].most_common() if state != "good")
+            named[worst].append(labels[column] or f"channel {column + 1}")
+        return "; ".join(f"{state}: {', '.join(names)}" for state, names in named.items())
+
+    def spectra(self) -> np.ndarray | None:
+        """Return the median power at `SPECTRUM_HZ`, shape (n_channels, n_frequencies)."""
+        return np.median(self._spectra, axis=0) if self._spectra else None

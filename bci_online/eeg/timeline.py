@@ -4,8 +4,9 @@ import math
 from collections import deque
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from bci_online.eeg.ring import RingBuffer
+from bci_online.eeg.trial_status import TrialStatus
 
 HISTORY_S = 30  # how far back a late marker may point
 _SMALLEST_GAP_S = 0.025
@@ -15,6 +16,39 @@ _RATE_TOLERANCE = 0.15
 _SMALLEST_LOSS_S = 0.005
 _CLOCK_DRIFT = 0.001  # this much slowness, per second, is the amplifier's crystal and not a loss
 _GAP, _WRONG_RATE = 1, 2
+
+
+class RingBuffer:
+    """Keeps the last ``capacity`` samples of an array whose last axis is time."""
+
+    def __init__(self, shape: tuple[int, ...], capacity: int, dtype: DTypeLike = float) -> None:
+        self._data = np.zeros((*shape, capacity), dtype)
+        self._capacity = capacity
+        self.count = 0
+
+    @property
+    def oldest(self) -> int:
+        """The number of the oldest sample still held."""
+        return max(0, self.count - self._capacity)
+
+    def write(self, block: np.ndarray) -> None:
+        """Append up to ``capacity`` samples."""
+        start, length = self.count % self._capacity, block.shape[-1]
+        fits = min(length, self._capacity - start)
+        self._data[..., start : start + fits] = block[..., :fits]
+        if fits < length:
+            self._data[..., : length - fits] = block[..., fits:]
+        self.count += length
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Return samples ``start`` to ``stop``, as a view where they are in one piece."""
+        if not self.oldest <= start <= stop <= self.count:
+            raise IndexError(f"Samples {start} to {stop} are not in the buffer.")
+        first = start % self._capacity
+        overhang = first + stop - start - self._capacity
+        if overhang <= 0:
+            return self._data[..., first : first + stop - start]
+        return np.concatenate((self._data[..., first:], self._data[..., :overhang]), axis=-1)
 
 
 class Timeline:
@@ -69,6 +103,14 @@ class Timeline:
         unbooked = recent - self._usual_lag
         return round(self.rate * (self._lost_s + (unbooked if unbooked > self._tolerance else 0)))
 
+    @property
+    def rate_message(self) -> str:
+        """Both rates, and the remedy for when they differ."""
+        return (
+            f"The stream declares {self.rate:g} Hz but delivers {self.measured_rate:.0f} Hz, so no "
+            "decisions are made. Check the amplifier's rate setting and its wireless link."
+        )
+
     def extend(self, times: np.ndarray) -> list[int]:
         """Append times, and return the positions among them that follow a gap."""
         jumps = times - 1 / self.rate
@@ -99,36 +141,28 @@ class Timeline:
             self._close_block()
         return gaps
 
-    def extend_all(self, times: np.ndarray) -> list[int]:
-        """Append any number of times, and return the numbers of the samples that follow a gap."""
-        gaps = []
-        while len(times):
-            first, block, times = self.count, times[: self.room], times[self.room :]
-            gaps += [first + position for position in self.extend(block)]
-        return gaps
-
-    def earliest_match(self, time: float) -> float:
-        """Return the earliest stamp of a sample that a marker at ``time`` may belong to."""
-        return time - 0.5 / self.rate + 1e-6  # a tie goes to the later sample in any format
-
-    def locate(self, time: float) -> int | str | None:
+    def locate(self, time: float) -> int | TrialStatus | None:
         """Return the sample at ``time``, the reason why there is none, or None if it is to come."""
-        earliest = self.earliest_match(time)
+        earliest = time - 0.5 / self.rate + 1e-6  # a tie goes to the later sample in any format
         if self.latest < earliest:
             return None
         start = max(self._clock_set_at, self.times.oldest)
         times = self.times.read(start, self.count)
         position = int(np.argmax(times >= earliest))
         if position == 0 and times[0] - time > self._tolerance:
-            return "late" if start > self._clock_set_at else "gap"
+            return TrialStatus.LATE if start > self._clock_set_at else TrialStatus.GAP
         return start + position
 
-    def fault(self, start: int, stop: int) -> str | None:
+    def fault(self, start: int, stop: int) -> TrialStatus | None:
         """Return ``rate`` or ``gap`` if these samples can't be taken as evenly spaced."""
         flags = self._flags.read(start, stop)
-        if not flags.any():
-            return None
-        return "rate" if flags[-1] & _WRONG_RATE else "gap" if (flags & _GAP).any() else None
+        if flags[-1] & _WRONG_RATE:
+            return TrialStatus.RATE
+        return TrialStatus.GAP if (flags & _GAP).any() else None
+
+    def held_gaps(self) -> list[int]:
+        """Return the positions that follow a gap, among all the samples still held."""
+        return np.flatnonzero(self._flags.read(self.times.oldest, self.count) & _GAP).tolist()
 
     def _lag(self, start: int) -> np.ndarray:
         """Return how far the clock is ahead of the sample count, from ``start`` until now."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Marker, Samples
-from bci_online.eeg.markers import CueMatcher
+from bci_online.eeg.markers import CUE_CODES, CueMatcher
 from bci_online.session.settings import Settings
 
 
@@ -56,6 +56,20 @@ class Recording(ABC):
     @abstractmethod
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
         """Yield what a live session would have received. ``matcher`` finds the cues' stream."""
+
+    def cued_classes(self, settings: Settings) -> tuple[str, ...]:
+        """Return the classes that its markers spell."""
+        found = set(map(CueMatcher(tuple(CUE_CODES), {}), self.markers(settings)))
+        return tuple(name for name in CUE_CODES if name in found)
+
+    def with_own(self, settings: Settings) -> Settings:
+        """Return the settings with a session's own labels and events, unless others are given."""
+        if self.settings is None:
+            return settings
+        classes = settings.classes or self.settings.events
+        events = {name: own for name, own in self.settings.events.items() if name in classes}
+        labels = settings.labels or self.settings.labels
+        return settings.model_copy(update={"labels": labels, "events": settings.events or events})
 
     def _data_file(self) -> Path:
         return self.path

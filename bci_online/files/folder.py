@@ -1,20 +1,23 @@
-"""A session's folder, and the results in it."""
+"""A session's folder, and the tables in it."""
 
+import csv
+import io
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from bci_online.decoders.model_file import MODEL_SUFFIX
 from bci_online.eeg.header import StreamHeader
 from bci_online.errors import UserError
-from bci_online.files.tables import csv_bytes
 from bci_online.files.xdf_format import stamped_sample
 from bci_online.session.events import Trial
 from bci_online.session.settings import Settings
 
 _RECORDINGS = "recordings"
+CAP_CHECK = "cap-check"  # begins the name of a folder whose session was never started
 RECORDING = "eeg.xdf"
 PREDICTIONS = "predictions.csv"
 SELECTIONS = "selections.csv"
@@ -22,6 +25,7 @@ SUMMARY = "summary.json"
 LOG = "session.log"
 SOURCE_MODEL = f"source{MODEL_SUFFIX}"
 CALIBRATED_MODEL = f"calibrated{MODEL_SUFFIX}"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def claim_folder(settings: Settings, prefix: str = "ses") -> Path:
@@ -35,14 +39,23 @@ def claim_folder(settings: Settings, prefix: str = "ses") -> Path:
             raise UserError(
                 f"{folder} already holds a session, and is never overwritten. Give another --out."
             )
-        taken = (re.fullmatch(rf"{prefix}-(\d+)", path.name) for path in parent.glob("*"))
-        first = max((int(match[1]) for match in taken if match), default=0) + 1
-        return next(filter(_claim, (parent / f"{prefix}-{number:03}" for number in count(first))))
+        return next(filter(_claim, _later_folders(parent, prefix)))
     except OSError as error:
         raise UserError(
             f"The folder {settings.out or parent} can't be written: {error.strerror}. "
             "Give another with --out."
         ) from None
+
+
+def set_aside(folder: Path) -> Path:
+    """Rename the folder of a session that was never started, so that its number is free again."""
+    return folder.rename(next(_later_folders(folder.parent, CAP_CHECK)))
+
+
+def _later_folders(parent: Path, prefix: str) -> Iterator[Path]:
+    taken = (re.fullmatch(rf"{prefix}-(\d+)", path.name) for path in parent.glob("*"))
+    first = max((int(match[1]) for match in taken if match), default=0) + 1
+    return (parent / f"{prefix}-{number:03}" for number in count(first))
 
 
 def _claim(folder: Path) -> bool:
@@ -76,3 +89,16 @@ def predictions_csv(trials: Sequence[Trial], classes: Sequence[str]) -> bytes:
     )
     header = (*columns, *(f"p_{name}" for name in classes))
     return csv_bytes(header, rows)
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> bytes:
+    """Return a table as UTF-8. Text that would be taken for a formula gets a leading ``'``."""
+    text = io.StringIO()
+    cells = ([_inert(cell) for cell in row] for row in (header, *rows))
+    csv.writer(text, delimiter=delimiter).writerows(cells)
+    return text.getvalue().encode()
+
+
+def _inert(cell: Any) -> Any:
+    formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if formula else cell

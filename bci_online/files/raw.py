@@ -14,6 +14,7 @@ from bci_online.eeg.inputs import Input, Lost, Marker, Opened, Samples
 from bci_online.eeg.markers import CueMatcher
 from bci_online.errors import UserError
 from bci_online.files.base import Recording, in_time_order
+from bci_online.session.commands import Start
 from bci_online.session.settings import Settings
 
 _BREAKS = ("boundary", "bad boundary", "edge boundary", "bad_acq_skip", "new segment/")
@@ -51,7 +52,7 @@ class RawRecording(Recording):
         return Counter(marker.text for marker in self._markers)
 
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
-        yield Opened(self._header, new_run=True)
+        yield from (Opened(self._header), Start())
         yield from in_time_order(self._samples(), self._markers)
 
     @cached_property

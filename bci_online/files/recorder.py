@@ -8,20 +8,14 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple
 from datetime import datetime
 from pathlib import Path
 
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Samples
-from bci_online.files import xdf_writer as xdf
-from bci_online.files.xdf_format import (
-    CUE_STREAM,
-    DECISION_STREAM,
-    LOG_STREAM,
-    RECORDING_FORMAT,
-    SESSION_ELEMENT,
-)
+from bci_online.files import xdf_format as xdf
+from bci_online.session.commands import NAMES
 from bci_online.session.events import Notice
 from bci_online.session.settings import Settings
 
@@ -31,13 +25,6 @@ _FLUSHES_PER_BOUNDARY = 40
 # Encoded chunks, samples still to be joined, or the id and format of a new EEG stream.
 _Part = bytes | list[Samples] | tuple[int, str]
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class _Tally:
-    first: float = 0.0
-    last: float = 0.0
-    count: int = 0
 
 
 class Recorder:
@@ -60,21 +47,21 @@ class Recorder:
         self._hand_on = hand_on
         self._lock = threading.Lock()
         self._pending: list[_Part] = []
-        self._tallies: dict[int, _Tally] = {}
-        self._streams = {"local": CUE_STREAM}
+        self._tallies: dict[int, tuple[float, float, int]] = {}  # first stamp, last stamp, count
+        self._streams = {"local": xdf.CUE_STREAM}
         self._writing = (0, "")  # the EEG's id and format, as far as the writing has got
         self._failing = False
         self._closing = threading.Event()
         self._file = path.open("xb", buffering=0)
         about = {
-            "format": RECORDING_FORMAT,
+            "format": xdf.RECORDING_FORMAT,
             "settings": settings.model_dump(mode="json"),
             "classes": list(classes),
             "model_sha256": model_sha256,
         }
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         self._unwritten = bytearray(
-            xdf.file_header(datetime=started, **{SESSION_ELEMENT: json.dumps(about)})
+            xdf.file_header(datetime=started, **{xdf.SESSION_ELEMENT: json.dumps(about)})
         )
         for name, kind in (("log", "Log"), ("markers", "Markers"), ("decisions", "Decisions")):
             stream = self._add_stream(xdf.text_stream_xml(f"bci-online-{name}", kind))
@@ -99,10 +86,12 @@ class Recorder:
                     self._pending.append(xdf.clock_offset(self._streams[source], stamp, offset))
                 case Marker(stamp, text, source):
                     self._text(self._streams[source], stamp, text)
-                case Command(name, value, stamp):
-                    self._text(LOG_STREAM, stamp, json.dumps({"name": name, "value": value}))
+                case Command():
+                    stamp, *values = astuple(item)
+                    entry = {"name": NAMES[type(item)], "value": values[0] if values else None}
+                    self._text(xdf.LOG_STREAM, stamp, json.dumps(entry))
                 case Lost(stamp):
-                    self._text(LOG_STREAM, stamp, json.dumps({"name": "lost"}))
+                    self._text(xdf.LOG_STREAM, stamp, json.dumps({"name": "lost"}))
             self._hand_on(item)
 
     def open_markers(self, header: StreamHeader) -> None:
@@ -114,7 +103,7 @@ class Recorder:
     def put_decision(self, stamp: float, text: str) -> None:
         """Record a decision."""
         with self._lock:
-            self._text(DECISION_STREAM, stamp, text)
+            self._text(xdf.DECISION_STREAM, stamp, text)
 
     @property
     def whole(self) -> bool:
@@ -125,9 +114,7 @@ class Recorder:
         """Write what is left. If the disk refuses, put a whole copy in the temporary folder."""
         with self._lock:
             for stream, tally in self._tallies.items():
-                self._pending.append(
-                    xdf.stream_footer(stream, tally.first, tally.last, tally.count)
-                )
+                self._pending.append(xdf.stream_footer(stream, *tally))
         self._closing.set()
         self._thread.join()
         with contextlib.suppress(OSError):
@@ -146,7 +133,7 @@ class Recorder:
 
     def _add_stream(self, xml: str) -> int:
         stream = len(self._tallies) + 1
-        self._tallies[stream] = _Tally()
+        self._tallies[stream] = (0.0, 0.0, 0)
         self._pending.append(xdf.stream_header(stream, xml))
         return stream
 
@@ -155,10 +142,8 @@ class Recorder:
         self._pending.append(xdf.text_sample(stream, stamp, text))
 
     def _count(self, stream: int, first: float, last: float, count: int) -> None:
-        tally = self._tallies[stream]
-        tally.first = tally.first if tally.count else first
-        tally.last = last
-        tally.count += count
+        earliest, _, before = self._tallies[stream]
+        self._tallies[stream] = (earliest if before else first, last, before + count)
 
     def _write_on(self) -> None:
         flushes, closing = 0, False

@@ -14,6 +14,7 @@ from bci_online.eeg.markers import CueMatcher, marker_text
 from bci_online.errors import UserError
 from bci_online.files.base import Recording, in_time_order
 from bci_online.files.xdf_reader import Chunk, XdfFile, batched
+from bci_online.session.commands import Start
 from bci_online.session.settings import Settings
 
 _UNIX_TIME = 1e9
@@ -43,7 +44,7 @@ class XdfRecording(Recording):
         streams = self._eeg_streams(settings.stream)
         markers = self._cue_markers(settings.markers, matcher)
         self._check_clocks(streams, markers)
-        yield Opened(self.file.streams[streams[0]].header, new_run=True)
+        yield from (Opened(self.file.streams[streams[0]].header), Start())
         yield from in_time_order(self._connections(streams), markers)
 
     def corrected(self, stream: int) -> Iterator[Samples]:

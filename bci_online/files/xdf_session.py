@@ -2,27 +2,23 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 
 from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Source
-from bci_online.eeg.markers import CueMatcher
+from bci_online.eeg.inputs import ClockOffset, Input, Lost, Marker, Opened, Sender
+from bci_online.eeg.markers import BASELINE_END, FEEDBACK, TRIAL_END, CueMatcher, cue_codes
 from bci_online.errors import UserError
+from bci_online.files import xdf_format as xdf
 from bci_online.files.study import checked
 from bci_online.files.xdf_foreign import XdfRecording
-from bci_online.files.xdf_format import (
-    CUE_STREAM,
-    DECISION_STREAM,
-    LOG_STREAM,
-    RECORDING_FORMAT,
-    SESSION_ELEMENT,
-    Tag,
-)
 from bci_online.files.xdf_reader import XdfFile, batched
+from bci_online.session.commands import NAMES, EndRun, Start
 from bci_online.session.settings import Settings
+
+_COMMANDS = {name: kind for kind, name in NAMES.items()}
 
 
 class SessionRecording(XdfRecording):
@@ -34,9 +30,10 @@ class SessionRecording(XdfRecording):
         super().__init__(file)
         try:
             header = ElementTree.fromstring(file.header_xml)
-            about = json.loads(header.findtext(SESSION_ELEMENT, ""))
-            if about["format"] > RECORDING_FORMAT:
+            about = json.loads(header.findtext(xdf.SESSION_ELEMENT, ""))
+            if about["format"] > xdf.RECORDING_FORMAT:
                 raise UserError(f"{self.path} is from a newer bci-online. Upgrade to read it.")
+            self.format: int = about["format"]
             self.settings = checked(Settings, about["settings"], self.path)
             self.model_sha256: str | None = about["model_sha256"]
             self.classes: tuple[str, ...] = tuple(about["classes"])
@@ -51,12 +48,20 @@ class SessionRecording(XdfRecording):
         raise UserError(f"{self.path} ends before its EEG begins. There is nothing to replay.")
 
     def markers(self, settings: Settings) -> Counter[str]:
-        streams = [n for n in self.file.streams if n == CUE_STREAM or self._source(n) == "markers"]
+        streams = [
+            n for n in self.file.streams if n == xdf.CUE_STREAM or self._source(n) == "markers"
+        ]
         return Counter(text for stream in streams for *_, text in self.file.markers(stream))
 
+    def cued_classes(self, settings: Settings) -> tuple[str, ...]:
+        return self.classes
+
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
+        return _from_format_1(self._inputs(), self.settings) if self.format == 1 else self._inputs()
+
+    def _inputs(self) -> Iterator[Input]:
         file = self.file
-        self.eeg(settings)
+        self.eeg(self.settings)
         clocks = {stream: iter(file.clock(stream).tolist()) for stream in file.streams}
         texts = {
             chunk: (stamp, text)
@@ -64,30 +69,47 @@ class SessionRecording(XdfRecording):
             if self._source(stream) != "eeg"
             for chunk, stamp, text in file.markers(stream)
         }
-        first = True
+        cues = {str(code): name for name, code in cue_codes(self.classes).items()}
         for (tag, stream), chunks in groupby(file.chunks, lambda chunk: chunk[:2]):
             source = self._source(stream)
-            if tag == Tag.CLOCK_OFFSET:
+            if tag == xdf.Tag.CLOCK_OFFSET:
                 yield from (ClockOffset(source, *next(clocks[stream])) for _ in chunks)
-            elif source == "eeg" and tag == Tag.STREAM_HEADER:
-                yield Opened(file.streams[stream].header, new_run=first)
-                first = False
+            elif source == "eeg" and tag == xdf.Tag.STREAM_HEADER:
+                yield Opened(file.streams[stream].header)
             elif source == "eeg":
                 yield from batched(samples for _, samples in file.samples(chunks))
-            elif tag == Tag.SAMPLES and stream != DECISION_STREAM:
+            elif tag == xdf.Tag.SAMPLES and stream != xdf.DECISION_STREAM:
                 for stamp, text in (texts[chunk] for chunk in chunks if chunk in texts):
-                    logged = stream == LOG_STREAM
-                    yield self._logged(stamp, text) if logged else Marker(stamp, text, source)
+                    if stream == xdf.LOG_STREAM:
+                        yield self._logged(stamp, text)
+                    else:
+                        cue = cues.get(text) if stream == xdf.CUE_STREAM else None
+                        yield Marker(stamp, text, source, cue)
 
-    def _source(self, stream: int) -> Source:
-        if stream <= DECISION_STREAM:
+    def _source(self, stream: int) -> Sender:
+        if stream <= xdf.DECISION_STREAM:
             return "local"
         return "markers" if self.file.streams[stream].header.sample_format == "string" else "eeg"
 
     def _logged(self, stamp: float, text: str) -> Input:
         try:
             entry: dict[str, Any] = json.loads(text)
-            name = entry["name"]
-            return Lost(stamp) if name == "lost" else Command(name, entry["value"], stamp)
+            if entry["name"] == "lost":
+                return Lost(stamp)
+            values = [] if entry["value"] is None else [entry["value"]]
+            return _COMMANDS[entry["name"]](*values, stamp=stamp)
         except (ValueError, LookupError, TypeError):
             raise UserError(f"The log in {self.path} is damaged. Use another copy.") from None
+
+
+def _from_format_1(inputs: Iterable[Input], settings: Settings) -> Iterator[Input]:
+    """Add what format 1 left unsaid: where runs end and begin, and where feedback begins."""
+    if settings.markers:
+        yield Start()
+    for item in inputs:
+        if isinstance(item, Start):
+            yield EndRun(stamp=item.stamp)
+        yield item
+        if settings.self_paced and isinstance(item, Marker) and item.sender == "local":
+            ended = item.text in (str(BASELINE_END), str(TRIAL_END))
+            yield from [Marker(item.stamp, str(FEEDBACK))] if ended else []

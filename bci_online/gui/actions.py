@@ -9,7 +9,17 @@ from bci_online.eeg.inputs import Command
 from bci_online.gui.model_choice import MODELS
 from bci_online.gui.replay import ReplayBar
 from bci_online.gui.widgets import Send, button, choose_files, confirm, label, row
-from bci_online.session.messages import Finish, Leave, View
+from bci_online.session.commands import (
+    Abort,
+    Drop,
+    Finish,
+    Pause,
+    Recalibrate,
+    Resume,
+    Reuse,
+    Start,
+)
+from bci_online.session.messages import Leave, View
 from bci_online.session.settings import Settings
 
 
@@ -63,11 +73,11 @@ class ActionBar(QWidget):
         self.buttons = {
             "back": button("&Back to set-up", lambda: send(Leave())),
             "reuse": button("Re&use a calibration…", self._ask_calibration),
-            "recalibrate": button("Re&calibrate", lambda: self._begin(Command("recalibrate"))),
+            "recalibrate": button("Re&calibrate", lambda: self._begin(Recalibrate())),
             "abort": button("&Abort run", self._abort),
-            "pause": button("&Pause", lambda: send(Command("pause"))),
-            "resume": button("&Resume", lambda: send(Command("resume"))),
-            "start": button("", lambda: self._begin(Command("start"))),
+            "pause": button("&Pause", lambda: send(Pause())),
+            "resume": button("&Resume", lambda: send(Resume())),
+            "start": button("", lambda: self._begin(Start())),
             "finish": button("&Finish", self._finish),
             "next": button("Ne&xt participant", lambda: send(Leave())),
             "close": button("&Close the replay", lambda: send(Leave())),
@@ -93,7 +103,7 @@ class ActionBar(QWidget):
 
     def _begin(self, command: Command) -> None:
         def drop_and_begin() -> None:
-            self._send(Command("drop", [*self._view.dropped, *dead]))
+            self._send(Drop([*self._view.dropped, *dead]))
             self._send(command)
 
         if dead := self._dead():
@@ -105,7 +115,7 @@ class ActionBar(QWidget):
 
     def _abort(self) -> None:
         question = "End this run now? Its finished trials are kept, and the recording goes on."
-        confirm(self, question, "&Abort run", lambda: self._send(Command("abort")))
+        confirm(self, question, "&Abort run", lambda: self._send(Abort()))
 
     def _finish(self) -> None:
         if self._view.position is None:
@@ -118,7 +128,7 @@ class ActionBar(QWidget):
         choose_files(
             self,
             "Reuse a calibration",
-            lambda path: self._send(Command("reuse", str(path))),
+            lambda path: self._send(Reuse(str(path))),
             MODELS,
             Path("calibration", f"sub-{self._view.settings.participant}"),
         )

@@ -8,7 +8,6 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QTableWidgetItem, QWidget
 
 from bci_online.atomic import write_atomically
-from bci_online.eeg.inputs import Command
 from bci_online.errors import UserError
 from bci_online.files.study import load_settings
 from bci_online.gui import style
@@ -23,6 +22,10 @@ from bci_online.gui.widgets import (
     label,
     row,
     say,
+)
+from bci_online.session.commands import (
+    Drop,
+    Relabel,
 )
 from bci_online.session.messages import View
 from bci_online.session.settings import Settings
@@ -91,10 +94,10 @@ class Electrodes(Card):
                 for name, cell in zip(self._view.labels, cells, strict=True)
                 if cell and cell.text() and cell.checkState() == Qt.CheckState.Unchecked
             ]
-            self._send(Command("drop", dropped))
+            self._send(Drop(dropped))
 
     def _name(self, names: list[str]) -> None:
-        command = Command("labels", [name.strip() for name in names])
+        command = Relabel([name.strip() for name in names])
         if self._view.step == "cap":
             self._send(command)
         else:

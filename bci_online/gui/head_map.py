@@ -1,7 +1,6 @@
 """The head from above, with each electrode's state."""
 
 import math
-import re
 from itertools import combinations
 from typing import NamedTuple
 
@@ -9,27 +8,23 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from bci_online.eeg.channels import is_site
+from bci_online.eeg.channels import Site, site_of
 from bci_online.gui import style
 from bci_online.session.messages import View
 
-_FRONT_TO_BACK = "Fp AFp AF AFF F FFC FC FCC C CCP CP CPP P PPO PO POO O OI I"
 _RING = 0.8  # the circle through Fpz, T7, Oz and T8
 
 
-def position(site: str) -> tuple[float, float]:
+def position(site: Site) -> tuple[float, float]:
     """Return where a 10-5 site is drawn: x to the right and y to the nose, both within 1."""
-    name, number, half = re.split(r"(z|\d+)", site)
-    line = _FRONT_TO_BACK.split().index(name.replace("T", "C"))
-    ahead = _RING - line / 10
-    if number == "z":
+    ahead = _RING - site.line / 10
+    if not site.number:
         return 0.0, ahead
-    side = -1 if int(number) % 2 else 1
-    steps = (int(number) + 1) // 2 - (0.5 if half else 0)
-    if name in ("Fp", "O", "OI", "I") and steps <= 1:  # these lie along the ring, not across it
+    side, steps = math.copysign(1, site.steps), abs(site.steps)
+    if site.row in ("Fp", "O", "OI", "I") and steps <= 1:  # these lie along the ring, not across it
         angle = math.radians(18 * steps)
         return side * abs(ahead) * math.sin(angle), ahead * math.cos(angle)
-    angle = math.radians(18 + 9 * min(line, 16))
+    angle = math.radians(18 + 9 * min(site.line, 16))
     x, y = side * _RING * math.sin(angle), _RING * math.cos(angle)
     out = steps / 4
     return (x * out, y * out) if out > 1 else (x * out, ahead + (y - ahead) * out**2)
@@ -57,14 +52,15 @@ class HeadMap(QWidget):
 
     def show_states(self, view: View, states: tuple[str, ...]) -> None:
         """Show the channels that are named after a site."""
+        sites = {name: site_of(name) for name in view.labels}
         electrodes = [
             _Electrode(index, name, state, name in view.used, name in view.dropped)
             for index, (name, state) in enumerate(zip(view.labels, states, strict=True))
-            if is_site(name)
+            if sites[name]
         ]
         if electrodes != self._electrodes:
             self._electrodes = electrodes
-            self._places = {each.name: position(each.name) for each in electrodes}
+            self._places = {name: position(site) for name, site in sites.items() if site}
             gaps = sorted(math.dist(*pair) for pair in combinations(self._places.values(), 2))
             # The few closest pairs may touch, so that they don't shrink all the others.
             self._spacing = min([0.28, *gaps[len(self._places) // 5 :][:1]])

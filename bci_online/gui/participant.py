@@ -5,9 +5,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QScreen, QShortcut
 from PySide6.QtWidgets import QApplication, QComboBox, QWidget
 
-from bci_online.eeg.inputs import Command
 from bci_online.gui.stage import Stage
 from bci_online.gui.widgets import Send, captioned
+from bci_online.session.commands import (
+    Note,
+    Pause,
+)
 from bci_online.session.events import Feedback
 from bci_online.session.messages import Painted, Scene, View
 from bci_online.session.settings import Settings
@@ -157,7 +160,7 @@ class Presenter(QWidget):
     def _lose_window(self) -> None:
         if self._view.running and self._gives_cues():
             self._interrupted = True
-            self._send(Command("note", "The participant's window was closed."))
-            self._send(Command("pause"))
+            self._send(Note("The participant's window was closed."))
+            self._send(Pause())
         else:
             self.choice.setCurrentIndex(0)

@@ -67,7 +67,8 @@ class ScoreCard(Card):
     def show_view(self, view: View) -> None:
         """Show the score."""
         score, settings = view.score, view.settings
-        shown = (score, view.classes, settings)
+        calibration = "an earlier one" if view.reused else view.calibration
+        shown = (score, view.classes, settings, calibration)
         if shown == self._shown:
             return
         self._shown = shown
@@ -75,9 +76,7 @@ class ScoreCard(Card):
         self.tally.setText(f"{score.n_correct} of {score.n_test} correct" if score.n_test else "")
         self.chance.setText(_against_chance(score, len(view.classes)))
         adaptive = "; adaptive recentering" if settings.adaptive else ""
-        self._method.setText(
-            f"Model: {settings.model}; calibration: {settings.calibration}{adaptive}"
-        )
+        self._method.setText(f"Model: {settings.model}; calibration: {calibration}{adaptive}")
         self._show_confusion(view)
         self._show_trials(view)
 

@@ -1,36 +1,23 @@
 """The first step: a live session's stream, participant and model, or files to replay."""
 
+import contextlib
+from collections.abc import Collection
 from pathlib import Path
 
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QFileDialog,
-    QFormLayout,
-    QLineEdit,
-    QSpinBox,
-    QTabWidget,
-    QWidget,
-)
+from PySide6 import QtWidgets
+from PySide6.QtWidgets import QCheckBox
 
 from bci_online.errors import UserError
 from bci_online.files.study import checked, load_settings
 from bci_online.gui.model_choice import ModelChoice
 from bci_online.gui.replay import ReplayForm
 from bci_online.gui.streams import StreamList, handle
-from bci_online.gui.widgets import (
-    Card,
-    Send,
-    button,
-    choose_files,
-    column,
-    label,
-    row,
-    tell,
-)
+from bci_online.gui.widgets import Card, Send, button, choose_files, column, label, row, tell
+from bci_online.runtime.model_choice import calibration_for, open_model
 from bci_online.session.messages import Connect, Streams, View
 from bci_online.session.settings import Settings
 
+_SWITCHES = ("self_paced", "adaptive", "publish")
 _CALIBRATIONS = {
     "unlabeled": "Unlabeled (recommended)",
     "labeled": "Labeled: also learn from the cues",
@@ -38,7 +25,7 @@ _CALIBRATIONS = {
 }
 
 
-class LiveForm(QWidget):
+class LiveForm(QtWidgets.QWidget):
     """Edits the settings that change most. The others come from the study file."""
 
     def __init__(self, send: Send) -> None:
@@ -47,14 +34,14 @@ class LiveForm(QWidget):
         self._settings = Settings()
         self._in_sight = Streams((), ())
         self.streams = StreamList()
-        self.cues = QComboBox()
-        self.participant = QLineEdit(placeholderText="such as P01; otherwise anonymous")
+        self.cues = QtWidgets.QComboBox()
+        self.participant = QtWidgets.QLineEdit(placeholderText="such as P01; otherwise anonymous")
         self.model = ModelChoice()
-        self.calibration = QComboBox()
+        self.calibration = QtWidgets.QComboBox()
         for kind, text in _CALIBRATIONS.items():
             self.calibration.addItem(text, kind)
-        self.calibration_trials = QSpinBox(minimum=2, maximum=10_000)
-        self.trials_per_class = QSpinBox(minimum=1, maximum=10_000, suffix=" per class")
+        self.calibration_trials = QtWidgets.QSpinBox(minimum=2, maximum=10_000)
+        self.trials_per_class = QtWidgets.QSpinBox(minimum=1, maximum=10_000, suffix=" per class")
         self.self_paced = QCheckBox("Self-pace&d: feedback without cues or score")
         self.adaptive = QCheckBox("&Adaptive recentering: follow drift")
         self.publish = QCheckBox("Publish decisions on LSL, &visible to the lab's network")
@@ -63,7 +50,7 @@ class LiveForm(QWidget):
         self.error = label("", "alarm", wrap=True)
         self.error.hide()
         self.start = button("&Connect and check the cap", self._connect, primary=True)
-        form = QFormLayout(verticalSpacing=9)
+        form = QtWidgets.QFormLayout(verticalSpacing=9)
         form.addRow("&Participant", self.participant)
         form.addRow("Study file", row(button("&Open…", self._ask_study), (self._study, 1)))
         form.addRow("&Model", self.model)
@@ -82,6 +69,7 @@ class LiveForm(QWidget):
             lambda: self.start.setEnabled(self.streams.chosen() is not None)
         )
         self.participant.returnPressed.connect(self.start.click)
+        self.model.chosen.connect(self._suit_calibration)
         self.fill(self._settings)
 
     def fill(self, settings: Settings) -> None:
@@ -93,12 +81,20 @@ class LiveForm(QWidget):
         self.calibration.setCurrentIndex(self.calibration.findData(settings.calibration))
         self.calibration_trials.setValue(settings.calibration_trials)
         self.trials_per_class.setValue(settings.timing.trials_per_class)
-        for option in ("self_paced", "adaptive", "publish"):
+        for option in _SWITCHES:
             getattr(self, option).setChecked(getattr(settings, option))
         self.photodiode.setChecked(settings.display.photodiode)
+        self._suit_calibration(settings.model, settings.model_fields_set)
         self._list_cues(settings.markers)
         if settings.stream:
             self.streams.want(settings.stream)
+
+    def _suit_calibration(self, name: str, given: Collection[str] = ()) -> None:
+        """Use a saved calibration as it is, as ``run`` does, and calibrate any other model."""
+        settings = self._settings.model_copy(update={"model": name})
+        with contextlib.suppress(UserError):  # Connect says what is wrong with it
+            kind = calibration_for(open_model(settings), settings, given)
+            self.calibration.setCurrentIndex(self.calibration.findData(kind))
 
     def show_streams(self, streams: Streams) -> None:
         """List the streams in sight."""
@@ -117,7 +113,7 @@ class LiveForm(QWidget):
         self.cues.setCurrentIndex(1 if chosen else 0)
 
     def _ask_study(self) -> None:
-        kinds, mode = "Study and cap files (*.toml)", QFileDialog.FileMode.ExistingFiles
+        kinds, mode = "Study and cap files (*.toml)", QtWidgets.QFileDialog.FileMode.ExistingFiles
         choose_files(self, "Open a study file", self._load, kinds, Path("configs"), mode)
 
     def _load(self, *paths: Path) -> None:
@@ -138,9 +134,7 @@ class LiveForm(QWidget):
             "model": self.model.source,
             "calibration": self.calibration.currentData(),
             "calibration_trials": self.calibration_trials.value(),
-            "self_paced": self.self_paced.isChecked(),
-            "adaptive": self.adaptive.isChecked(),
-            "publish": self.publish.isChecked(),
+            **{option: getattr(self, option).isChecked() for option in _SWITCHES},
         }
         table["timing"]["trials_per_class"] = self.trials_per_class.value()
         table["display"]["photodiode"] = self.photodiode.isChecked()
@@ -151,7 +145,7 @@ class LiveForm(QWidget):
             tell(self.error, str(error))
 
 
-class SetupPage(QTabWidget):
+class SetupPage(QtWidgets.QTabWidget):
     """Both ways to begin."""
 
     def __init__(self, send: Send) -> None:

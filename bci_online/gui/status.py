@@ -4,9 +4,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLineEdit, QListWidgetItem, QSizePolicy, QWidget
 
-from bci_online.eeg.inputs import Command
 from bci_online.gui import style
 from bci_online.gui.widgets import Send, button, captioned, column, label, listing, row, tell
+from bci_online.session.commands import (
+    Note,
+)
 from bci_online.session.events import Notice
 from bci_online.session.messages import View
 
@@ -123,7 +125,7 @@ class Log(QWidget):
 
     def _add_note(self) -> None:
         if text := self.note.text().strip():
-            self._send(Command("note", text))
+            self._send(Note(text))
         self.note.clear()
 
 
@@ -131,11 +133,12 @@ def stream_facts(view: View) -> str:
     """Return the line at the foot of the window."""
     if view.step in ("setup", "opening"):
         return ""
+    name, rate = (view.header.name, view.header.rate) if view.header else ("", 0)
     measured = "" if view.measured_rate is None else f"{view.measured_rate:.1f} Hz measured, "
     recording = view.folder and view.position is None and view.step != "result"
     facts = (
-        view.stream[:40],
-        f"{measured}{view.declared_rate:g} Hz declared",
+        name[:40],
+        f"{measured}{rate:g} Hz declared",
         f"{view.lost_samples} samples lost",
         "" if view.latency_ms is None else f"decision latency {view.latency_ms:.1f} ms",
         f"recording to {view.folder}" if recording else "",

@@ -20,7 +20,7 @@ _NAMES_WIDTH = 46
 _AXIS_HEIGHT = 18
 
 
-class Row(NamedTuple):
+class TraceRow(NamedTuple):
     """A trace: its column of the signal, its name, and whether it is decoded."""
 
     column: int
@@ -37,13 +37,13 @@ class TracePlot(QAbstractScrollArea):
         self.setAccessibleName("Traces")
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._signal = signal
-        self._rows: list[Row] = []
+        self._rows: list[TraceRow] = []
         self._scale = 1.0
         self._picture = QImage()
         self._layout: object = None  # what the picture was drawn for
         self._drawn = 0  # the signal's count at that time
 
-    def arrange(self, rows: list[Row], scale: float) -> None:
+    def arrange(self, rows: list[TraceRow], scale: float) -> None:
         """Choose the rows and their scale."""
         if (rows, scale) != (self._rows, self._scale):
             self._rows, self._scale = rows, scale
@@ -68,7 +68,7 @@ class TracePlot(QAbstractScrollArea):
                 self._paint_axes(painter, rows, area)
             painter.drawImage(area, self._picture)
 
-    def _paint_axes(self, painter: QPainter, rows: list[Row], area: QRect) -> None:
+    def _paint_axes(self, painter: QPainter, rows: list[TraceRow], area: QRect) -> None:
         painter.fillRect(self.viewport().rect(), style.PAPER)
         height = area.height() / max(1, len(rows))
         align = Qt.AlignmentFlag
@@ -85,7 +85,7 @@ class TracePlot(QAbstractScrollArea):
             painter.drawLine(x, area.bottom(), x, area.bottom() + 5)
             painter.drawText(x + 3, area.bottom() + 15, f"\N{MINUS SIGN}{SECONDS - second} s")
 
-    def _catch_up(self, rows: list[Row], area: QRect) -> None:
+    def _catch_up(self, rows: list[TraceRow], area: QRect) -> None:
         signal, size = self._signal, area.size() * self.devicePixelRatio()
         step = size.width() / (SECONDS * signal.rate)  # pixels per sample
         layout = (rows, self._scale, size, signal.rate)
@@ -102,7 +102,7 @@ class TracePlot(QAbstractScrollArea):
         if fresh and signal.count and not self._picture.isNull():
             self._draw(rows, min(fresh + 1, signal.count), step)
 
-    def _draw(self, rows: list[Row], n_times: int, step: float) -> None:
+    def _draw(self, rows: list[TraceRow], n_times: int, step: float) -> None:
         signal, picture = self._signal, self._picture
         rows = [each for each in rows if each.column < signal.values.shape[1]]
         x = np.arange(signal.count - n_times, signal.count) * step
@@ -135,14 +135,14 @@ class TracesCard(Card):
         self._scale.setCurrentIndex(_SCALES_UV.index(100))
         title = label("EEG, 1\N{EN DASH}40 Hz", "heading")
         super().__init__(row(title, None, self.all_channels, self._scale), (self.plot, 1))
-        self._channels: list[Row] = []
+        self._channels: list[TraceRow] = []
         self.all_channels.toggled.connect(self._arrange)
         self._scale.currentIndexChanged.connect(self._arrange)
 
     def show_view(self, view: View) -> None:
         """Follow the channels' names and use."""
         self._channels = [
-            Row(index, name or str(index + 1), name in view.used)
+            TraceRow(index, name or str(index + 1), name in view.used)
             for index, name in enumerate(view.labels)
         ]
         self._arrange()

@@ -4,24 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pyqtgraph as pg
+from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QBoxLayout,
-    QFileDialog,
-    QFrame,
-    QHBoxLayout,
-    QHeaderView,
-    QLabel,
-    QLayout,
-    QListWidget,
-    QMessageBox,
-    QPushButton,
-    QSizePolicy,
-    QTableWidget,
-    QTableWidgetItem,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QLayout, QMessageBox, QWidget
 
 from bci_online.gui import style
 from bci_online.ordering import natural_order
@@ -52,9 +37,9 @@ def captioned(caption: str, field: QWidget) -> QLayout:
     return row(text, field)
 
 
-def button(text: str, action: Callable[[], object], primary: bool = False) -> QPushButton:
+def button(text: str, action: Callable[[], object], primary: bool = False) -> QtWidgets.QPushButton:
     """Return a button that Space and Enter both press."""
-    widget = QPushButton(text, autoDefault=True)
+    widget = QtWidgets.QPushButton(text, autoDefault=True)
     widget.setObjectName("primary" if primary else "")
     widget.clicked.connect(lambda: action())
     return widget
@@ -62,12 +47,12 @@ def button(text: str, action: Callable[[], object], primary: bool = False) -> QP
 
 def row(*parts: Part) -> QBoxLayout:
     """Lay parts out from left to right."""
-    return _filled(QHBoxLayout(), parts)
+    return _filled(QtWidgets.QHBoxLayout(), parts)
 
 
 def column(*parts: Part) -> QBoxLayout:
     """Lay parts out from top to bottom."""
-    return _filled(QVBoxLayout(), parts)
+    return _filled(QtWidgets.QVBoxLayout(), parts)
 
 
 def _filled(layout: QBoxLayout, parts: Sequence[Part]) -> QBoxLayout:
@@ -84,7 +69,7 @@ def _filled(layout: QBoxLayout, parts: Sequence[Part]) -> QBoxLayout:
     return layout
 
 
-class Card(QFrame):
+class Card(QtWidgets.QFrame):
     """A white panel with its parts from top to bottom."""
 
     def __init__(self, *parts: Part) -> None:
@@ -95,7 +80,7 @@ class Card(QFrame):
         self.setLayout(layout)
 
 
-class Table(QTableWidget):
+class Table(QtWidgets.QTableWidget):
     """A table whose cells are written only when they change, so that editing goes undisturbed."""
 
     def __init__(self, *headings: str) -> None:
@@ -104,25 +89,25 @@ class Table(QTableWidget):
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
         self.setHorizontalHeaderLabels(headings)
-        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFrameShape(QtWidgets.QFrame.Shape.NoFrame)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setSelectionMode(self.SelectionMode.SingleSelection)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().setSectionResizeMode(QtWidgets.QHeaderView.ResizeMode.Stretch)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.verticalHeader().hide()
 
-    def put(self, line: int, place: int, text: str) -> QTableWidgetItem:
+    def put(self, line: int, place: int, text: str) -> QtWidgets.QTableWidgetItem:
         """Write a cell, and return it."""
         if (item := self.item(line, place)) is None:
-            self.setItem(line, place, item := QTableWidgetItem())
+            self.setItem(line, place, item := QtWidgets.QTableWidgetItem())
         item.setText(text)
         return item
 
 
-def listing(name: str) -> QListWidget:
+def listing(name: str) -> QtWidgets.QListWidget:
     """Return a list that wraps its lines. ``name`` is for screen readers."""
-    widget = QListWidget()
+    widget = QtWidgets.QListWidget()
     widget.setAccessibleName(name)
     widget.setWordWrap(True)
     widget.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -135,7 +120,7 @@ def plot(across: str, up: str) -> pg.PlotWidget:
     widget.setMouseEnabled(False, False)
     widget.hideButtons()
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    widget.setSizePolicy(QtWidgets.QSizePolicy.Policy.Ignored, QtWidgets.QSizePolicy.Policy.Ignored)
     for side, title in (("bottom", across), ("left", up)):
         axis = widget.getAxis(side)
         axis.enableAutoSIPrefix(False)

@@ -1,12 +1,16 @@
-"""Finding the people, sessions and recordings in a folder."""
+"""Finding the people, sessions and recordings in a folder or in one of MOABB's data sets."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from bci_online.errors import UserError
+from bci_online.eeg.markers import usual_class
+from bci_online.errors import UserError, require_extra
 from bci_online.files.base import Recording
+from bci_online.files.folder import CAP_CHECK
 from bci_online.files.recording import RECORDING_SUFFIXES, open_recording
 from bci_online.ordering import natural_order
 
@@ -59,9 +63,55 @@ def _recordings(path: Path) -> list[Path]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """List what is not hidden, with run2 before run10."""
+    """List what is neither hidden nor a mere cap check, with run2 before run10."""
     entries = folder.iterdir() if folder.is_dir() else ()
     return sorted(
-        (path for path in entries if not path.name.startswith(".")),
+        (path for path in entries if not path.name.startswith((".", CAP_CHECK))),
         key=lambda path: natural_order(path.name),
     )
+
+
+def moabb_catalogue(name: str, arguments: dict[str, Any]) -> Catalogue:
+    """Describe a data set. A person's files are downloaded when their runs are first opened."""
+    require_extra("moabb", "offline", f"moabb:{name}")
+    from moabb.datasets.fake import FakeDataset
+    from moabb.datasets.utils import dataset_list
+
+    known = {kind.__name__: kind for kind in (*dataset_list, FakeDataset)}
+    if name not in known:
+        nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
+        raise UserError(f"MOABB has no data set {name!r}. Did you mean moabb:{nearest}?")
+    try:
+        dataset = known[name](**({"seed": 0} if name == "FakeDataset" else {}) | arguments)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"moabb:{name} refuses [offline.dataset]: {error}") from None
+    if dataset.paradigm != "imagery":
+        raise UserError(
+            f"moabb:{name} is a {dataset.paradigm} data set. "
+            "Choose one of motor imagery, such as moabb:BNCI2014_001."
+        )
+    return Catalogue(
+        {str(subject): partial(_moabb_runs, dataset, subject) for subject in dataset.subject_list},
+        tuple(dict.fromkeys(map(usual_class, dataset.event_id))),
+        f"MOABB data set {name}" + (f", doi:{dataset.doi}" if dataset.doi else ""),
+    )
+
+
+def _moabb_runs(dataset: Any, subject: int) -> Runs:
+    import mne
+
+    from bci_online.files.raw import RawRecording
+
+    try:
+        with mne.use_log_level("error"):
+            sessions = dataset.get_data([subject])[subject]
+    except Exception as error:  # the downloaders raise many kinds
+        raise UserError(
+            f"MOABB could not load subject {subject} of {dataset.code} ({error!s:.200}). "
+            "The first use needs the internet; --exclude leaves a person out."
+        ) from None
+    for session, runs in sessions.items():
+        for run, raw in runs.items():
+            # MOABB has put its annotations at the cues, dataset.interval[0] after the triggers.
+            eeg = raw.pick("eeg", verbose="error")
+            yield session, RawRecording(eeg, Path(f"{subject}-{session}-{run}"))

@@ -6,14 +6,13 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from bci_online.decoders.base import Decoder
-from bci_online.decoders.estimators import DECODERS, SPDManiNet, Tangent
+from bci_online.decoders.estimators import DECODERS
 from bci_online.decoders.net_settings import PRESETS, NetSettings
 from bci_online.decoders.recipe import COMPONENTS_PER_CLASS, mirror_of
-from bci_online.eeg.epoch import Window
-from bci_online.eeg.features import Features
-from bci_online.errors import require_extra
+from bci_online.eeg.features import Features, Window
+from bci_online.errors import UserError, require_extra
 from bci_online.files.study import checked
-from bci_online.session.settings import Names, Table
+from bci_online.session.settings import Names, Section
 
 _UNLABELED, _LABELED = "train_and_target_unlabeled_", "train_and_target_labeled_"
 MODES = {  # MOABB's values, and their older names
@@ -25,10 +24,9 @@ MODES = {  # MOABB's values, and their older names
     f"{_LABELED}20p": "hos_labeled_20p",
     f"{_LABELED}50p": "hos_labeled_50p",
 }
-_TANGENT_C = 0.01
 
 
-class Offline(Table):
+class Offline(Section):
     """How ``train`` and ``validate`` work. The manual's page on validation describes each key."""
 
     decoders: Names = Field(default=("sp-mdm",), min_length=1)
@@ -73,13 +71,15 @@ class Offline(Table):
     def features(self) -> Features:
         """The preprocessing. MOABB's has no artifact band."""
         bands = (self.band, *(() if self.zero_phase else Features().bands[1:]))
+        if self.window[0] < 0:
+            raise UserError("The window can't begin before the cue. Give --window START,END.")
         return checked(
             Features, {"bands": bands, "window": self.window, "covariance": self.covariance}
         )
 
     def check_extras(self) -> None:
         """Say, before any data is read, what would have to be installed."""
-        if any(issubclass(DECODERS[name], SPDManiNet) for name in self.decoders):
+        if any("net" in DECODERS[name]().get_params() for name in self.decoders):
             require_extra("torch", "net", "Training SPD-Mani-Net")
 
     def decoder(
@@ -87,17 +87,15 @@ class Offline(Table):
     ) -> Decoder:
         """Return an untrained decoder for these source people."""
         decoder = DECODERS[name]()
-        if isinstance(decoder, SPDManiNet):
+        if "net" in decoder.get_params():
             changes = self.net.model_dump(exclude_unset=True)
-            decoder.net = PRESETS[self.preset].model_copy(update=changes)
+            decoder.set_params(net=PRESETS[self.preset].model_copy(update=changes))
         if (self.zero_phase or self.preset != "default") if self.plain is None else self.plain:
             return decoder
         # One person's model is for that person, whose two hemispheres do differ.
         decoder.mirror = mirror_of(channels, classes) if n_people > 1 else None
         decoder.components = COMPONENTS_PER_CLASS * len(classes)
-        if isinstance(decoder, Tangent):
-            decoder.C = _TANGENT_C
-        return decoder
+        return decoder.set_params(**decoder.tuned)
 
 
 def _chosen(names: Sequence[str], known: list[str]) -> tuple[str, ...]:

@@ -5,41 +5,54 @@ import inspect
 import json
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 
 import joblib
-from threadpoolctl import threadpool_limits
+from rich.progress import track
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.base import Decoder
 from bci_online.decoders.estimators import DECODERS
+from bci_online.decoders.model import Model
 from bci_online.errors import UserError, require_extra
 from bci_online.files.study import checked
-from bci_online.host.terminal import say
 from bci_online.offline.data import Data, load_data
-from bci_online.offline.progress import tracked
+from bci_online.offline.folds import Fold, Outcome, Split, make_folds, run_fold
 from bci_online.offline.results import Result, result_of, write_results
-from bci_online.offline.scoring import Fold, Outcome, Target, run_fold
 from bci_online.offline.settings import Offline
+from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
+from bci_online.threads import one_thread
 
 _CONNECT_S = 10
 _LIBRARIES = ("moabb", "numpy", "scikit-learn", "scipy", "torch")
 
 
 def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
-    """Score the decoders and modes of ``settings.offline``, and write the results into ``out``."""
+    """Score decoders on people or sessions that they were not trained on.
+
+    Parameters
+    ----------
+    data : str or Path
+        A folder with one subfolder per person, or ``moabb:NAME``.
+    settings : Settings
+        Its ``offline`` table names the decoders, the modes and the protocol.
+    out : Path
+        The folder for the tables and the plot. Folds that it holds are reused if still valid.
+
+    Returns
+    -------
+    list of Result
+        One per session, decoder and mode: the rows of ``results.csv``.
+    """
     offline = checked(Offline, settings.offline)
-    require_extra("moabb", "offline", "validate")
     offline.check_extras()
     (out / "folds").mkdir(parents=True, exist_ok=True)
-    with _workers(offline), threadpool_limits(1):
+    with _workers(offline), one_thread():
         loaded = load_data(data, settings, offline)
-        from bci_online.offline.folds import make_folds  # MOABB is slow to import
-
         folds = make_folds(loaded, offline.protocol, offline.modes)
         results = _run(loaded, folds, offline, out / "folds")
     record = {
@@ -58,59 +71,55 @@ def _run(data: Data, folds: list[Fold], offline: Offline, kept: Path) -> list[Re
     stamp = _fingerprint(data, offline)
     code = {name: _code_hash(DECODERS[name]) for name in offline.decoders}
     decoders = {
-        (name, fold): offline.decoder(name, data.channels, data.classes, len(fold.persons))
+        (name, fold): offline.decoder(name, data.channels, data.classes, len(fold.subjects))
         for name in offline.decoders
         for fold in folds
     }
 
-    def path(name: str, fold: Fold, target: Target) -> Path:
+    def path(name: str, fold: Fold, split: Split) -> Path:
         decoder = (name, code[name], decoders[name, fold].get_params())
-        key = (stamp, decoder, target.session.subject, target.session.name, target.mode)
+        key = (stamp, decoder, split.session.subject, split.session.name, split.mode)
         return kept / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.json"
 
-    outcomes = {(n, t): _recall(path(n, fold, t)) for n, fold in decoders for t in fold.targets}
+    outcomes = {(n, t): _recall(path(n, fold, t)) for n, fold in decoders for t in fold.splits}
     todo = [
         (name, fold, due)
         for name, fold in decoders
-        if (due := [target for target in fold.targets if outcomes[name, target] is None])
+        if (due := [split for split in fold.splits if outcomes[name, split] is None])
     ]
     if len(todo) < len(decoders):
         say(f"{len(decoders) - len(todo)} of {len(decoders)} folds are kept from an earlier run.")
-    finished = joblib.Parallel(return_as="generator_unordered", batch_size=1)(
-        joblib.delayed(_numbered)(
-            number, decoders[name, fold], replace(fold, targets=due), not offline.zero_phase
-        )
-        for number, (name, fold, due) in enumerate(todo)
+    blank = Model("", data.classes, data.channels, data.features)
+    finished = joblib.Parallel(return_as="generator", batch_size=1)(
+        joblib.delayed(run_fold)(decoders[name, fold], blank, replace(fold, splits=due))
+        for name, fold, due in todo
     )
-    for number, fresh in tracked(finished, "Scoring folds", len(todo)):
-        name, fold, due = todo[number]
-        for target, outcome in zip(due, fresh, strict=True):
-            write_atomically(path(name, fold, target), json.dumps(outcome).encode())
-            outcomes[name, target] = outcome
-    return [result_of(*key, outcome) for key, outcome in outcomes.items() if outcome]
-
-
-def _numbered(number: int, decoder: Decoder, fold: Fold, potato: bool) -> tuple[int, list[Outcome]]:
-    return number, run_fold(decoder, fold, potato)
+    for fresh, (name, fold, due) in zip(
+        track(finished, "Scoring folds", len(todo)), todo, strict=True
+    ):
+        for split, outcome in zip(due, fresh, strict=True):
+            write_atomically(path(name, fold, split), json.dumps(outcome).encode())
+            outcomes[name, split] = outcome
+    return [result_of(*key, outcome, data.classes) for key, outcome in outcomes.items() if outcome]
 
 
 def _recall(path: Path) -> Outcome | None:
-    try:
+    with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
+    return None
 
 
 def _fingerprint(data: Data, offline: Offline) -> str:
     """Hash all that a fold's outcome depends on: the trials themselves, the code, the libraries."""
-    about = (data.classes, data.channels, offline.protocol, offline.zero_phase, _versions())
+    about = (data.classes, data.channels, data.features, offline.protocol, _versions())
     digest = hashlib.sha256(repr(about).encode())
     for sessions in data.people.values():
         for session in sessions:
-            faults = [(cut.fault, cut.dead) for cut in session.cuts]
+            faults = [(cut.label, cut.fault, cut.dead) for cut in session.cuts]
             digest.update(repr((session.subject, session.name, faults)).encode())
-            digest.update(session.matrices.tobytes() + session.labels.tobytes())
-    for file in sorted(Path(__file__).parents[1].glob("*/*.py")):
+            for epoch in (cut.epoch for cut in session.cuts if cut.epoch):
+                digest.update(epoch.scatter.tobytes() + repr(epoch.channels).encode())
+    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(file.read_bytes())
     return digest.hexdigest()
 

@@ -1,43 +1,42 @@
 """MOABB's preprocessing, for comparing with papers. It looks ahead, so it can never run live."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bci_online.eeg.chain import Cut
-from bci_online.eeg.channels import resolve_labels
-from bci_online.eeg.epoch import window_samples
-from bci_online.eeg.features import Features
+from bci_online.eeg.features import Features, window_samples
 from bci_online.eeg.inputs import Samples
 from bci_online.files.base import Recording
 from bci_online.session.settings import Settings
 
 
 def zero_phase_cuts(
-    recording: Recording, settings: Settings, features: Features, cuts: list[Cut]
+    recording: Recording,
+    settings: Settings,
+    features: Features,
+    cuts: list[Cut],
+    labels: Sequence[str],
 ) -> list[Cut]:
     """Cut the same trials again, from the whole run filtered forwards and backwards."""
     from mne.filter import filter_data
 
-    epochs = [cut.epoch for cut in cuts if cut.epoch]
-    if not epochs:
+    if not (channels := next((cut.epoch.channels for cut in cuts if cut.epoch), ())):
         return cuts
-    header = recording.eeg(settings)
-    given = settings.labels or (recording.settings or settings).labels
-    labels = resolve_labels(header.labels, given)
-    columns = [labels.index(name) for name in epochs[0].channels]
-    chunks = [item for item in recording.inputs(settings) if isinstance(item, Samples)]
-    times = np.concatenate([chunk.stamps for chunk in chunks])
-    values = np.concatenate([chunk.values[:, columns] for chunk in chunks]).astype(float)
-    signal = np.nan_to_num(values * [header.channels[column].microvolts for column in columns]).T
-    signal = filter_data(signal, header.rate, *features.bands[0], method="iir", verbose="error")
-    first, last = window_samples(features.window, header.rate)
+    header, columns = recording.eeg(settings), list(map(labels.index, channels))
+    inputs = recording.inputs(settings)
+    values = np.concatenate([one.values[:, columns] for one in inputs if isinstance(one, Samples)])
+    signal, rate = np.nan_to_num(values * header.microvolts[columns]).T, header.rate
+    how = {"method": "iir", "verbose": "error"}
+    filtered = np.array([filter_data(signal, rate, *band, **how) for band in features.filters])
+    start, end = features.window
+    # MNE includes the last sample.
+    features = Features.model_validate(features.model_dump() | {"window": (start, end + 1 / rate)})
+    first, stop = window_samples(features.span, rate)
 
     def again(cut: Cut) -> Cut:
-        if cut.epoch is None:
-            return cut
-        cue = int(np.searchsorted(times, times[0] + cut.onset_s - 0.5 / header.rate))
-        data = signal[None, :, cue + first : cue + last + 1]  # MNE includes the last sample
-        return replace(cut, epoch=replace(cut.epoch, data=data))
+        data = filtered[..., cut.sample + first : cut.sample + stop]
+        return replace(cut, epoch=features.epoch(data, rate, channels)) if cut.epoch else cut
 
-    return [again(cut) for cut in cuts]
+    return list(map(again, cuts))

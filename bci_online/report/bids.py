@@ -16,12 +16,11 @@ import mne_bids
 from bci_online import __version__
 from bci_online.atomic import write_atomically
 from bci_online.errors import UserError
-from bci_online.host.replay import ReplayPlan
-from bci_online.report.bids_run import write_run
 from bci_online.report.methods import methods
-from bci_online.report.runs import read_runs
+from bci_online.report.runs import read_runs, write_run
 from bci_online.report.sessions import Session
 from bci_online.report.study import Study
+from bci_online.runtime.replay import ReplayPlan
 
 TASK = "motorimagery"
 _OWN_KEY = "BciOnline"  # in each run's sidecar

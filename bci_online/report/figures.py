@@ -15,9 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bci_online.eeg.epoch import Window
+from bci_online.eeg.features import Window
+from bci_online.eeg.quality import SPECTRUM_HZ
 from bci_online.report.physiology import RHYTHMS, percent
-from bci_online.report.quality import SPECTRUM_HZ
 from bci_online.report.statistics import exact_interval, mean_and_error
 from bci_online.session.events import Trial
 

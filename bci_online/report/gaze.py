@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bci_online.eeg.epoch import Window
+from bci_online.eeg.features import Window
 from bci_online.report.physiology import BASELINE_S, BIN_S, Binned
 from bci_online.session.scores import SIGNIFICANCE
 

@@ -3,23 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from bci_online.decoders.model import METHODS
 from bci_online.report.sessions import Session
 
-_DECODERS = {
-    "sp-mdm": "the minimum mean Riemannian distance to the source people's class means (SP-MDM)",
-    "mdm": "the minimum Riemannian distance to the class means (MDM)",
-    "tangent": "logistic regression in the tangent space",
-    "spd-mani-net": "SPD-Mani-Net (Peng et al., 2023)",
-    "spd-mani-net-reg": "SPD-Mani-Net with inter-subject regularisation (Peng et al., 2023)",
-    "none": "a ridge classifier in the tangent space",
-}
 _ESTIMATORS = {"ridge": "a small ridge", "oas": "oracle approximating shrinkage"}
 
 
 def methods(session: Session) -> str:
     """Describe the recording, the cues, the decoder, its calibration and the scoring."""
     parts = [*_recording(session), *_cues(session)]
-    if session.records_only:
+    if session.settings.records_only:
         parts.append("Nothing was decoded.")
     else:
         parts += (*_decoding(session), *_calibration(session), *_scoring(session))
@@ -80,7 +73,7 @@ def _decoding(session: Session) -> Iterator[str]:
     yield (
         f"The covariance matrix of each epoch, {start:g}\N{EN DASH}{end:g} s after the cue, was "
         f"estimated with {_ESTIMATORS[features.covariance]} and classified by "
-        f"{_DECODERS.get(protocol.decoder, protocol.decoder)}."
+        f"{METHODS.get(protocol.decoder, protocol.decoder)}."
     )
     described = summary["model"]["description"]
     if protocol.decoder != "none":
@@ -99,7 +92,7 @@ def _calibration(session: Session) -> Iterator[str]:
     if protocol.reused:
         yield f"An earlier session's {protocol.reused} calibration was reused."
     if protocol.slice_size:
-        statuses = [trial.status for trial in session.trials if trial.phase == "calibration"]
+        statuses = [str(trial.status) for trial in session.trials if trial.phase == "calibration"]
         labels = "also used" if protocol.calibration == "labeled" else "not used"
         times = len(session.summary["calibrations"])
         yield (

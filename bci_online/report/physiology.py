@@ -1,28 +1,24 @@
 """Band power and slow potentials around each cue, over the whole cap."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bci_online.eeg.chain import Cut
-from bci_online.eeg.channels import is_site
-from bci_online.eeg.epoch import Epoch
-from bci_online.eeg.features import Features
-from bci_online.report.quality import channel_type
+from bci_online.eeg.channels import channel_type, is_site, site_of
+from bci_online.eeg.features import Epoch, Features
 
 RHYTHMS = {"mu": (8.0, 13.0), "beta": (13.0, 30.0)}
 SLOW_BAND = (0.1, 7.0)
-FILTERS = Features(bands=(*RHYTHMS.values(), SLOW_BAND), order=2)  # a low order delays little
+FILTER_ORDER = 2  # a low one delays little
 BASELINE_S = 1.0
 BIN_S = 0.125
 SMOOTHED_S = 0.5
 AVERAGED_SITES = 8  # fewer keep the amplifier's reference
 _AMPLE_RATE = 125.0  # for the power of signals that are filtered below 30 Hz
 _NOISY_POWER = 16  # times the cap's median: such a site stays out of the average reference
-_NEAR_EYES = re.compile(r"(Fp|AF).*|F(7|8|9|10)h?")
-_FRONTAL = re.compile(r"F(z|\d+h?)")
+_ROWS_NEAR_EYES = ("Fp", "AFp", "AF", "AFF")
 
 
 @dataclass(frozen=True)
@@ -41,14 +37,22 @@ class Binned:
 
 def eye_channels(channels: Sequence[str]) -> list[str]:
     """Return the EOG channels and the sites next to the eyes, or else the other frontal sites."""
-    sites = list(filter(is_site, channels))
+    sites = list(filter(None, map(site_of, channels)))
+    frontal = [site for site in sites if site.row == "F"]
     near = [name for name in channels if channel_type(name) == "eog"]
-    near += filter(_NEAR_EYES.fullmatch, sites)
-    return near or list(filter(_FRONTAL.fullmatch, sites))
+    near += (str(one) for one in sites if one.row in _ROWS_NEAR_EYES)
+    near += (str(one) for one in frontal if one.number >= 7)
+    return near or list(map(str, frontal))
+
+
+def features(end_s: float) -> Features:
+    """Return the bands, from the baseline to ``end_s``."""
+    bands = (*RHYTHMS.values(), SLOW_BAND)
+    return Features(bands=bands, order=FILTER_ORDER, window=(-BASELINE_S, end_s))
 
 
 def binned(cut: Cut, channels: Sequence[str]) -> Binned | None:
-    """Reduce a cut made with `FILTERS` to its bins, on these channels."""
+    """Reduce a cut made with `features` to its bins, on these channels."""
     if not (epoch := cut.epoch) or not (alive := [n for n in epoch.channels if n not in cut.dead]):
         return None
     stride = max(1, int(epoch.rate / _AMPLE_RATE))

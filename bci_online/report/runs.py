@@ -1,34 +1,47 @@
-"""Copying a session's samples to disk in runs, and finding the sample of each event."""
+"""Copying a session's samples to disk in runs, and writing each as BIDS."""
 
+import json
 import re
+import warnings
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
+import mne
+import mne_bids
 import numpy as np
+import pybv
 
+from bci_online.atomic import write_atomically
+from bci_online.eeg import markers
+from bci_online.eeg.channels import channel_type
+from bci_online.eeg.clocks import Track, on_local_clock
 from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import ClockOffset, Marker, Opened, Samples
-from bci_online.eeg.markers import marker_key
-from bci_online.eeg.timeline import HISTORY_S, Timeline
-from bci_online.host.replay import ReplayPlan
-from bci_online.report.quality import Quality
+from bci_online.eeg.inputs import Marker, Opened, Samples
+from bci_online.eeg.quality import CapMonitor
+from bci_online.files.folder import csv_bytes
 from bci_online.report.sessions import Session
-from bci_online.session import protocol
+from bci_online.runtime.replay import ReplayPlan
+from bci_online.session.commands import NextFile
 from bci_online.session.events import Cued, Trial
 
 GAP = "BAD boundary"  # MNE's name for a splice, across which it cuts no epoch
-_BUILT_IN = {
-    str(protocol.BASELINE_START): "baseline_start",
-    str(protocol.BASELINE_END): "baseline_end",
-    str(protocol.TRIAL_START): "trial_start",
-    str(protocol.CROSS): "cross",
-    str(protocol.FEEDBACK): "feedback",
-    str(protocol.TRIAL_END): "trial_end",
-    str(protocol.SESSION_END): "session_end",
-}
+_STEPS = "BASELINE_START BASELINE_END TRIAL_START CROSS FEEDBACK TRIAL_END SESSION_END"
+_BUILT_IN = {str(getattr(markers, name)): name.lower() for name in _STEPS.split()}
 _CODE = re.compile(r"[a-z]?[0-9]{1,5}|rest|idle|baseline")
+_MICROVOLTS = "\N{MICRO SIGN}V"
+_TRIAL_COLUMNS = {
+    "trial": "The cue's number in the session",
+    "phase": "calibration or test. Only test trials are scored",
+    "prediction": "The class that the decoder chose, if it decided",
+    "status": "ok, artifact (decided but flagged), or why there was no decision",
+}
+_TRIAL_TYPE = (
+    f"The cued class, a step of the protocol, selected_CLASS for a self-paced selection, "
+    f"marker_CODE for another program's marker, or {GAP} where samples are missing"
+)
 
 
 @dataclass(frozen=True)
@@ -48,111 +61,168 @@ class Run:
 
     def __init__(self, header: StreamHeader, path: Path) -> None:
         self.header, self.path = header, path
-        self.quality = Quality(header)
+        self.quality, self.track = CapMonitor(header), Track()
         self.labels: tuple[str, ...] = ()
         self.n_withheld = 0  # markers of free text
         self._units = np.array([channel.known_unit or 1.0 for channel in header.channels])
-        self._timeline = Timeline(header.rate)
-        self._times: list[np.ndarray] = []
-        self._gaps: list[int] = []
-        self._marks: list[tuple[float, int, str, Trial | None]] = []
 
-    def reconnect(self) -> None:
-        """Go on after the stream was lost."""
-        self._gaps.append(self.quality.n_samples)
-        self._timeline = Timeline(self.header.rate)
-
-    def extend(self, times: np.ndarray, values: np.ndarray) -> None:
-        """Append samples with their local times."""
-        connected_at = self.quality.n_samples - self._timeline.count
-        self._gaps += [connected_at + sample for sample in self._timeline.extend_all(times)]
-        self._times.append(times)
+    def write(self, values: np.ndarray) -> None:
+        """Append samples."""
         self.quality.take(values)
         with self.path.open("ab") as file:
             file.write((values * self._units).astype("<f4").tobytes())
 
-    def mark(self, time: float, name: str, trial: Trial | None = None) -> None:
-        """Note an event that has come in after the samples so far."""
-        self._marks.append((time, self.quality.n_samples, name, trial))
-
     def events(self) -> list[RunEvent]:
-        """Return the events in order. One that fell into a gap is at the gap's end."""
-        times = np.concatenate(self._times)
-        reach = round(HISTORY_S * self.header.rate)
-        events = [RunEvent(sample, GAP) for sample in set(self._gaps) if 0 < sample < len(times)]
-        for time, arrived, name, trial in self._marks:
-            # A clock may have been reset, so look only near where the marker came in.
-            start = max(0, arrived - reach)
-            reached = times[start : arrived + reach] >= self._timeline.earliest_match(time)
-            crossings = start + np.flatnonzero(np.diff(reached, prepend=start > 0) & reached)
-            sample = int(crossings[0]) if len(crossings) else arrived
-            outside = sample == len(times) or (
-                sample == 0 and times[0] - time > 1 / self.header.rate
-            )
-            if trial or not outside:  # a trial keeps its row, with the reason
-                events.append(RunEvent(min(sample, len(times) - 1), name, trial))
+        """Return the events in order. A trial keeps its row even outside the samples."""
+        track, last = self.track, self.track.count - 1
+        events = [RunEvent(sample, GAP) for sample in set(track.gaps) if 0 < sample <= last]
+        for sample, (name, trial) in (*track.placed, *((last + 1, m) for _, m in track.waiting)):
+            if trial or 0 <= sample <= last:
+                events.append(RunEvent(min(max(sample, 0), last), name, trial))
         return sorted(events, key=lambda event: event.sample)
 
 
 def read_runs(session: Session, plan: ReplayPlan, scratch: Path) -> Iterator[Run]:
     """Yield a run for each file, and a new one where a stream came back changed."""
-    engine = plan.engine()
-    intake = engine.intake  # it names channels and matches cues, and needs no samples for that
+    engine = plan.engine()  # it names channels and matches cues, and needs no samples for that
+    cued: list[Cued] = []  # they wait here until the first sample's time is known
+    engine.outputs.append(lambda event: cued.append(event) if isinstance(event, Cued) else None)
     rows: defaultdict[tuple[float, str], deque[Trial]] = defaultdict(deque)
     for trial in session.trials:
         rows[trial.onset_s, trial.label].append(trial)
     selections = deque(session.selections if len(plan.recordings) == 1 else ())
-    run, origin, offset = None, None, 0.0
-    early: list[tuple[float, str]] = []  # cues wait here until the first sample's time is known
-    for number, item in enumerate(plan.inputs(engine)):
-        match item:
-            case Opened(header, new_run):
-                origin = None if new_run else origin
-                if run and not new_run and run.quality.continued_by(header):
-                    run.reconnect()
-                else:
-                    yield from _filled(run)
-                    run = Run(header, scratch / f"{number}.samples")
-            case ClockOffset("eeg"):
-                offset = item.offset
-            case Samples(stamps, values) if run and len(stamps):
-                times = item.local_times(offset)
-                origin = float(times[0]) if origin is None else origin
-                run.extend(times, values)
-                while selections and origin + selections[0][0] <= times[-1]:
-                    time, name = selections.popleft()
-                    run.mark(origin + time, f"selected_{name}")
-        cued = (
-            []
-            if isinstance(item, Samples)
-            else [one for one in intake.take(item) if isinstance(one, Cued)]
-        )
-        if run is None:
-            continue
-        run.labels = intake.labels
-        if isinstance(item, Marker):
-            time = intake.chain.local_time(item)
-            if cued:
-                early.append((time, cued[0].label))
-            elif public := _public_name(item):
-                run.mark(time, public)
+    run, origin = None, None
+    for number, item in enumerate(on_local_clock(plan.inputs())):
+        changed = isinstance(item, Opened) and run and not item.header.continues(run.header)
+        if changed or isinstance(item, NextFile):
+            yield from _filled(run)
+            run, origin = None, origin if changed else None
+        if isinstance(item, Opened):
+            run = run or Run(item.header, scratch / f"{number}.samples")
+        n_cued = len(cued)
+        if not isinstance(item, Samples):
+            engine.feed(item)
+        if isinstance(item, Marker) and run and len(cued) == n_cued:
+            if public := _public_name(item):
+                run.track.mark(item.stamp, (public, None))
             else:
                 run.n_withheld += 1
-        if origin is not None:
-            for time, label in early:
-                waiting = rows[round(time - origin, 4), label]
-                run.mark(time, label, waiting.popleft() if waiting else None)
-            early.clear()
+        elif isinstance(item, Samples) and run and len(item.stamps):
+            origin = float(item.stamps[0]) if origin is None else origin
+            run.write(item.values)
+            while selections and origin + selections[0][0] <= item.stamps[-1]:
+                time, name = selections.popleft()
+                run.track.mark(origin + time, (f"selected_{name}", None))
+        elif run:
+            run.labels = engine.status().labels
+        while run and origin is not None and cued:
+            label, time = astuple(cued.pop(0))
+            waiting = rows[round(time - origin, 4), label]
+            run.track.mark(time, (label, waiting.popleft() if waiting else None))
+        if run:
+            run.track.take(item)
     yield from _filled(run)
 
 
 def _filled(run: Run | None) -> list[Run]:
-    return [run] if run and run.quality.n_samples else []
+    return [run] if run and run.track.count else []
 
 
 def _public_name(marker: Marker) -> str | None:
     """Name a marker that is no cue, unless it is free text, which could name anything."""
-    if marker.source == "local":
+    if marker.sender == "local":
         return _BUILT_IN.get(marker.text, marker.text)
-    key = marker_key(marker.text)
+    key = markers.marker_key(marker.text)
     return f"marker_{key}" if _CODE.fullmatch(key) else None
+
+
+def write_run(run: Run, session: Session, path: mne_bids.BIDSPath, about: dict[str, Any]) -> None:
+    """Write the signals, the channels with their status, the events, and ``about`` the run."""
+    names, types = _channels(run, session)
+    events = run.events()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Encountered unsupported non-voltage units")
+        raw = mne.io.read_raw_brainvision(_brainvision(run, names, types, events))
+    raw.set_channel_types(dict(zip(names, types, strict=True)), on_unit_change="ignore")
+    raw.set_annotations(None)
+    mne_bids.write_raw_bids(raw, path)
+
+    faults = {}
+    for column, name in enumerate(names):
+        reasons = ["left out of decoding"] * (run.labels[column] in session.summary["dropped"])
+        if (types[column] == "eeg" or not run.labels[column]) and run.quality.mostly_bad(column):
+            reasons.append(run.quality.faults(column))
+        if reasons:
+            faults[name] = "; ".join(reasons)
+    if faults:
+        mne_bids.mark_channels(
+            path, ch_names=list(faults), status="bad", descriptions=list(faults.values())
+        )
+
+    def beside(suffix: str, extension: str) -> Path:
+        return path.copy().update(suffix=suffix, extension=extension).fpath
+
+    if events:
+        columns = _TRIAL_COLUMNS | {f"p_{c}": f"The probability of {c}" for c in session.classes}
+        header = ["onset", "duration", "trial_type", "sample", *columns]
+        rows = [_row(event, run.header.rate, session, len(header)) for event in events]
+        write_atomically(beside("events", ".tsv"), csv_bytes(header, rows, delimiter="\t"))
+        columns |= {"trial_type": _TRIAL_TYPE, "sample": "The event's sample, counted from 0"}
+        _write_json(beside("events", ".json"), {k: {"Description": v} for k, v in columns.items()})
+    sidecar = json.loads(beside("eeg", ".json").read_text(encoding="utf-8"))
+    sidecar.pop("Manufacturer", None)  # mne-bids guesses it from the file format
+    sidecar["RecordingType"] = (
+        "discontinuous" if any(e.name == GAP for e in events) else "continuous"
+    )
+    _write_json(beside("eeg", ".json"), sidecar | about)
+
+
+def _channels(run: Run, session: Session) -> tuple[list[str], list[str]]:
+    """Return a name of its own and a type for each channel."""
+    names: list[str] = []
+    for number, label in enumerate(run.labels, 1):
+        name = " ".join(label.replace(",", " ").split()) or f"ch{number}"
+        names.append(f"{name}-{number}" if name in names else name)
+    types = [
+        "eeg" if one in session.summary["channels"] else channel_type(one) for one in run.labels
+    ]
+    if "eeg" not in types:  # nothing is named after a site, so there is no telling
+        types = ["eeg" if kind == "misc" else kind for kind in types]
+    return names, types
+
+
+def _brainvision(run: Run, names: list[str], types: list[str], events: Sequence[RunEvent]) -> Path:
+    """Give the samples a header and markers. pybv itself would need them all in memory."""
+    channels = run.header.channels
+    volts = [
+        kind != "misc" or bool(one.known_unit) for one, kind in zip(channels, types, strict=True)
+    ]
+    scales = np.where(volts, run.quality.unit_factor, 1) * [one.factor for one in channels]
+    pybv.write_brainvision(
+        data=np.zeros((len(names), 1)),
+        sfreq=run.header.rate,
+        ch_names=names,
+        fname_base=run.path.stem,
+        folder_out=run.path.parent,
+        resolution=scales,
+        unit=[_MICROVOLTS if voltage else "n/a" for voltage in volts],
+    )
+    run.path.replace(run.path.with_suffix(".eeg"))
+    with run.path.with_suffix(".vmrk").open("a", encoding="utf-8") as file:
+        for number, event in enumerate((RunEvent(0, GAP), *events), 1):
+            comment = " ".join(event.name.split()).replace(",", r"\1")
+            kind = "New Segment," if event.name == GAP else f"Comment,{comment}"
+            file.write(f"Mk{number}={kind},{event.sample + 1},1,0\n")
+    return run.path.with_suffix(".vhdr")
+
+
+def _row(event: RunEvent, rate: float, session: Session, width: int) -> list[Any]:
+    duration = session.features.window[1] if event.name in session.classes else 0
+    row: list[Any] = [event.sample / rate, duration, event.name, event.sample]
+    if trial := event.trial:
+        row += (*(getattr(trial, name) or "n/a" for name in _TRIAL_COLUMNS), *trial.probabilities)
+    return row + ["n/a"] * (width - len(row))
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, (json.dumps(content, indent=4) + "\n").encode())

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bci_online.eeg import quality
 from bci_online.errors import UserError
-from bci_online.report import figures, gaze, physiology, quality
+from bci_online.report import figures, gaze, physiology
 from bci_online.report.methods import methods
 from bci_online.report.page import render
 from bci_online.report.sessions import Session
@@ -15,21 +16,6 @@ from bci_online.report.signals import Signals, read_signals
 from bci_online.report.statistics import mean_and_error, performance
 from bci_online.session.events import Trial
 
-STATUSES = {
-    "ok": "Decided, or used for calibration",
-    "artifact": "Unusually strong activity, such as a blink or a clench",
-    "gap": "Samples were missing from the epoch",
-    "flat": "An electrode in use was flat",
-    "railed": "An electrode in use was at the amplifier's limit",
-    "nan": "An electrode in use gave no numbers",
-    "rate": "Samples came at another rate than the declared one",
-    "late": "The marker came too late",
-    "incomplete": "The recording ended before the epoch did",
-    "aborted": "The operator ended the trial",
-    "changed": "The stream had come back with another rate or other channels",
-    "channels": "The stream had no usable channels",
-    "error": "The decoder failed",
-}
 _FEWEST_MAPPED = 3
 
 
@@ -57,7 +43,6 @@ def session_report(session: Session) -> tuple[bytes, str | None]:
         selection_figure=session.selections
         and figures.selections(session.selections, session.classes),
         rejected=rejected,
-        statuses=STATUSES,
         missing=missing,
         signals=signals,
         course_figure=signals and _probabilities(session, signals, tests),

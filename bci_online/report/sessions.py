@@ -2,22 +2,24 @@
 
 import contextlib
 import csv
+import hashlib
 import json
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
 from bci_online.eeg.features import Features
+from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 from bci_online.files import folder as files
 from bci_online.files.recording import open_recording
 from bci_online.files.xdf_session import SessionRecording
-from bci_online.host.replay import ReplayPlan
-from bci_online.report.protocol import Protocol, protocol_of
+from bci_online.runtime.replay import ReplayPlan
 from bci_online.session.events import Trial
 from bci_online.session.scores import Score, score
 from bci_online.session.settings import Settings
@@ -27,6 +29,64 @@ _SUMMARY_KEYS = (
     *("kind", "started", "complete", "declared_rate", "measured_rate", "gaps", "lost_samples"),
     *("labels", "channels", "dropped", "notes", "warnings", "versions"),
 )
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How a session was calibrated and decoded, and whether its score is evidence.
+
+    Attributes
+    ----------
+    model
+        A hash of the source model, which the saved calibrations made from one model share.
+    calibration, slice_size
+        Of the calibration in the session itself: ``none`` and 0 if there was none.
+    reused
+        The kind of an earlier calibration that was used, if one was.
+    """
+
+    classes: tuple[str, ...]
+    decoder: str
+    model: str
+    calibration: str
+    slice_size: int
+    reused: str
+    adaptive: bool
+    simulated: bool
+    trained_on: bool
+    model_name: str = field(compare=False)
+
+    def __str__(self) -> str:
+        steps = [f"an earlier {self.reused} calibration"] if self.reused else []
+        if self.slice_size:
+            steps.append(f"{self.calibration} calibration on {self.slice_size} trials")
+        adaptive = ", adaptive" if self.adaptive else ""
+        return f"{' and '.join(steps) or 'no calibration'}{adaptive}"
+
+
+def protocol_of(
+    summary: dict[str, Any], settings: Settings, model_name: str, earlier: Model | None
+) -> Protocol:
+    """Tell the protocol from what the session did, which the operator may have changed."""
+    model, reused = summary["model_hash"] or "", ""
+    if earlier and earlier.target:
+        reused = earlier.calibration
+        lineage = (earlier.decoder, earlier.origin, earlier.features.model_dump())
+        model = hashlib.sha256(json.dumps(lineage, sort_keys=True).encode()).hexdigest()
+        model_name = "saved calibration"
+    calibrated = bool(summary["calibrations"])
+    return Protocol(
+        classes=tuple(summary["classes"]),
+        decoder=summary["model"]["decoder"],
+        model=model,
+        calibration=summary["calibration"] if calibrated else "none",
+        slice_size=settings.calibration_trials if calibrated else 0,
+        reused=reused,
+        adaptive=settings.adaptive,
+        simulated=summary["simulated"],
+        trained_on=summary.get("trained_on_this_data", False),
+        model_name=model_name,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +111,6 @@ class Session:
     def live(self) -> bool:
         """Whether it was recorded, and not replayed."""
         return self.summary["kind"] == "live"
-
-    @property
-    def records_only(self) -> bool:
-        """Whether it gave cues without decoding them."""
-        return self.settings.records_only
 
     @property
     def participant(self) -> str:
@@ -90,7 +145,8 @@ class Session:
             recorded = first.settings.model_dump()
             if first.model_sha256 == self.summary["model_hash"]:
                 del given["model"]
-            given = {name: value for name, value in given.items() if value != recorded[name]}
+            differing = {name for name, value in given.items() if value != recorded[name]}
+            given = {name: given[name] for name in differing | {"calibration"}}
         return ReplayPlan(paths, given | changes)
 
     def _find(self, recorded: str, sha256: str) -> Path:
@@ -168,7 +224,7 @@ def _read(folder: Path, models: Path | None = None) -> Session:
                 *(int(run), int(number), float(onset)),
                 phase="test" if phase == "test" else "calibration",
                 label=spelled[label],
-                status=status,
+                status=TrialStatus(status),
                 cue_time=float(onset),
                 prediction=spelled[prediction] if prediction else None,
                 probabilities=tuple(map(float, filter(None, chances[: len(classes)]))),

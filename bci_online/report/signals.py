@@ -1,22 +1,20 @@
 """One pass through a session's recordings, for all that its results don't hold."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from bci_online.eeg.chain import Cut
-from bci_online.eeg.channels import is_site
+from bci_online.eeg.channels import channel_type, is_site
 from bci_online.eeg.inputs import Opened, Samples
+from bci_online.eeg.quality import CapMonitor
+from bci_online.files.trials import cutter
 from bci_online.report import physiology
-from bci_online.report.quality import Quality, channel_type
 from bci_online.report.sessions import Session
-from bci_online.session.engine import Engine
 from bci_online.session.events import Cued, Event, Feedback, Trial
-from bci_online.session.intake import Intake
 
 _MANY_TRIALS = 100  # beyond these, half as many sliding windows keep the report quick
 _AFTER_EPOCH_S = 1.75
@@ -45,7 +43,7 @@ class Signals:
     window_rate: float
     binned: list[physiology.Binned | None] = field(default_factory=list)
     windows: dict[int, np.ndarray] = field(default_factory=dict)
-    quality: Quality | None = None
+    quality: CapMonitor | None = None
     seconds: float = 0.0
     reproduced: bool = False
 
@@ -62,66 +60,42 @@ def read_signals(session: Session) -> Signals:
         and (is_site(name) or channel_type(name) == "eog" or name in summary["channels"])
     ]
     signals = Signals(channels, _followed_s(session), window_rate)
-    wide = Intake(
+    wide = cutter(
         plan.settings.model_copy(update={"channels": ()}),
-        engine.classes,
-        physiology.FILTERS,
-        (-physiology.BASELINE_S, signals.end_s),
+        session.classes,
+        physiology.features(signals.end_s),
+        lambda cut: signals.binned.append(physiology.binned(cut, channels)),
         channels,
     )
-    wide.matcher = engine.intake.matcher
-    windows = _Windows(engine, signals)
-    for item in plan.inputs(engine):
-        windows.take(engine.feed(item))
-        signals.binned += _binned(wide.take(item), channels)
+    span, rows = signals.end_s + 1 / window_rate, defaultdict(list)
+    cues: list[float] = []
+
+    def follow(event: Event) -> None:
+        """Have the engine slide only from each cue to its trial's end, and file the windows."""
+        if isinstance(event, Cued):
+            cues.append(event.time)
+        elif isinstance(event, Feedback):
+            cues[:] = [cue for cue in cues if event.time - cue < span]
+            for cue in cues if event.probabilities else ():
+                rows[cue].append((event.time - cue, *event.probabilities))
+        engine.sliding = bool(cues)
+
+    engine.outputs.append(follow)
+    for item in plan.inputs():
+        engine.feed(item)
+        wide.feed(item)
         if isinstance(item, Opened):
-            if not (signals.quality and signals.quality.continued_by(item.header)):
-                signals.quality = Quality(item.header)  # the summary's labels are the last ones
+            if not (signals.quality and item.header.continues(signals.quality.header)):
+                signals.quality = CapMonitor(item.header)  # the summary's labels are the last ones
         elif isinstance(item, Samples) and signals.quality:
             signals.quality.take(item.values)
-    windows.take(engine.finish())
-    signals.binned += _binned(wide.cuts(give_up="incomplete"), channels)
-    signals.seconds = wide.seconds
-    signals.reproduced = _decisions(engine.trials[: len(session.trials)]) == _decisions(
-        session.trials
-    )
+    status = engine.status()
+    followed = (one for one in status.trials if one.prediction and rows[one.cue_time])
+    signals.windows = {one.trial: np.array(rows[one.cue_time]) for one in followed}
+    signals.seconds = status.seconds
+    replayed = status.trials[: len(session.trials)]
+    signals.reproduced = _decisions(replayed) == _decisions(session.trials)
     return signals
-
-
-class _Windows:
-    """Has the engine slide only from each cue to the trial's end, and files the windows."""
-
-    def __init__(self, engine: Engine, signals: Signals) -> None:
-        self._engine, self._signals = engine, signals
-        self._span = signals.end_s + 1 / signals.window_rate
-        self._recent: list[tuple[float, ...]] = []
-        self._open: list[Trial] = []
-        self._waiting = 0
-
-    def take(self, events: Iterable[Event]) -> None:
-        for event in events:
-            match event:
-                case Cued():
-                    self._waiting += 1
-                case Trial():
-                    self._waiting -= 1
-                    if event.prediction:
-                        self._open.append(event)
-                        self._file(event, self._recent)
-                case Feedback(time, probabilities):
-                    row = (time, *(probabilities or [math.nan] * len(self._engine.classes)))
-                    self._recent = [one for one in self._recent if 0 < time - one[0] < self._span]
-                    self._recent.append(row)
-                    self._open = [t for t in self._open if 0 < time - t.cue_time < self._span]
-                    for trial in self._open:
-                        self._file(trial, self._recent)
-            self._engine.sliding = bool(self._waiting or self._open)
-
-    def _file(self, trial: Trial, rows: list[tuple[float, ...]]) -> None:
-        if rows:
-            table = np.array(rows)
-            table[:, 0] -= trial.cue_time
-            self._signals.windows[trial.trial] = table
 
 
 def _followed_s(session: Session) -> float:
@@ -131,10 +105,6 @@ def _followed_s(session: Session) -> float:
     room = float(np.median(spacings)) - physiology.BASELINE_S if spacings else math.inf
     followed = min(max(room, end), end + _AFTER_EPOCH_S)
     return math.ceil(followed / physiology.BIN_S) * physiology.BIN_S
-
-
-def _binned(taken: Iterable[object], channels: list[str]) -> Iterator[physiology.Binned | None]:
-    return (physiology.binned(cut, channels) for cut in taken if isinstance(cut, Cut))
 
 
 def _decisions(trials: Iterable[Trial]) -> list[tuple[int, str | None]]:

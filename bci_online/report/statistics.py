@@ -20,7 +20,6 @@ class Performance:
     """
 
     score: Score
-    accuracy: float
     interval: tuple[float, float]
     kappa: float | None
     balanced: float
@@ -50,7 +49,6 @@ def performance(trials: Sequence[Trial], classes: Sequence[str]) -> Performance 
     ]
     return Performance(
         tally,
-        tally.accuracy,
         exact_interval(tally.n_correct, tally.n_test),
         kappa=(tally.accuracy - expected) / (1 - expected) if expected < 1 else None,
         balanced=float(np.mean(confusion.diagonal()[cued > 0] / cued[cued > 0])),

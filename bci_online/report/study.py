@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from bci_online.errors import UserError
-from bci_online.files.folder import RECORDING
+from bci_online.files.folder import CAP_CHECK, RECORDING
 from bci_online.ordering import natural_order
 from bci_online.report.sessions import Session, is_session, read_session
 
@@ -101,4 +101,5 @@ def _session_folders(folder: Path, depth: int) -> Iterator[Path]:
         yield folder
     elif depth:
         for path in sorted(folder.glob("[!.]*/"), key=lambda path: natural_order(path.name)):
-            yield from _session_folders(path, depth - 1)
+            if not path.name.startswith(CAP_CHECK):
+                yield from _session_folders(path, depth - 1)

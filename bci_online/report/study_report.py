@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bci_online.files.tables import csv_bytes
+from bci_online.files.folder import csv_bytes
 from bci_online.report import figures
 from bci_online.report.page import render
-from bci_online.report.protocol import Protocol
-from bci_online.report.sessions import ANONYMOUS, Session
+from bci_online.report.sessions import ANONYMOUS, Protocol, Session
 from bci_online.report.statistics import Performance, group, performance
 from bci_online.report.study import Study
 from bci_online.session.scores import SIGNIFICANCE, score
@@ -19,7 +18,7 @@ _BLOCK = 10  # test trials per point of the curve within a session
 
 
 @dataclass(frozen=True)
-class Row:
+class Entry:
     """A session. ``protocol`` numbers those with test trials, and ``repeats`` names a folder."""
 
     session: Session
@@ -40,7 +39,7 @@ def study_report(study: Study, stem: str) -> tuple[bytes, dict[str, bytes]]:
     protocols = sorted(scored, key=lambda protocol: (protocol.simulated, protocol.trained_on))
     repeats = study.repeats(lambda one: one.score.n_test > 0 and one.protocol)
     rows = [
-        Row(
+        Entry(
             session,
             study.name(session.folder),
             performance(session.trials, session.classes),
@@ -122,7 +121,7 @@ def _within_sessions(sessions: list[Session]) -> list[float]:
     return [float(np.mean(hits)) for hits in blocks.values()]
 
 
-def _identity(row: Row) -> dict[str, Any]:
+def _identity(row: Entry) -> dict[str, Any]:
     return {
         "participant": row.session.participant,
         "session": row.name,
@@ -133,7 +132,7 @@ def _identity(row: Row) -> dict[str, Any]:
     }
 
 
-def _session_record(row: Row) -> dict[str, Any]:
+def _session_record(row: Entry) -> dict[str, Any]:
     session, result = row.session, row.result
     protocol, summary, tally = session.protocol, session.summary, session.score
     tests = [trial for trial in session.trials if trial.phase == "test"]
@@ -165,7 +164,7 @@ def _session_record(row: Row) -> dict[str, Any]:
     }
 
 
-def _trial_records(row: Row) -> list[dict[str, Any]]:
+def _trial_records(row: Entry) -> list[dict[str, Any]]:
     columns = ("run", "trial", "onset_s", "phase", "label", "prediction", "status")
     return [
         _identity(row)

@@ -1,41 +1,44 @@
 """The engine: one ordered sequence of inputs in, events out. It never looks ahead."""
 
+import contextlib
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
-from bci_online.decoders.model import Model
+from bci_online.calibration.calibrator import Calibrator
+from bci_online.decoders.model import Model, Prediction
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import standard_label
-from bci_online.eeg.epoch import Epoch
+from bci_online.eeg.clocks import Clocks
 from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import Command, Input, Opened, Samples
+from bci_online.eeg.inputs import Command, Input, Lost, Marker, Opened, Samples
+from bci_online.eeg.markers import FEEDBACK
+from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
-from bci_online.session.decoder import Decoder
-from bci_online.session.events import Cued, Event, Notice, Phase, Trial
+from bci_online.session import commands, events
+from bci_online.session.events import Notice, Output, Trial
 from bci_online.session.feedback import Evidence, hop_samples, slide
-from bci_online.session.intake import Intake
+from bci_online.session.intake import Intake, SignalWatch
 from bci_online.session.settings import Settings
-from bci_online.session.watch import SignalWatch
+from bci_online.session.state import ACTIVE, TRANSITIONS, State, Status
 
 logger = logging.getLogger(__name__)
 
 
 class Engine:
-    """Calibrates on the first trials, then decides each further one with the frozen model.
+    """Owns a session's state. Others `feed` it, take its events and read its `status`.
 
     Parameters
     ----------
     open_calibration : callable, optional
-        Returns the calibration that a ``reuse`` command names. Without it, those are ignored.
+        Returns the calibration that a `Reuse` names. Without it, those are ignored.
 
     Attributes
     ----------
+    outputs : list of callable
+        Each is called with each event as soon as that is known, in this order.
     sliding : bool
-        Whether to predict sliding windows too. No trial depends on them.
-    running : bool
-        Whether a run is active. Only then is anything selected.
+        Whether to predict sliding windows in a cued session too. No trial depends on them.
     """
 
     def __init__(
@@ -44,150 +47,297 @@ class Engine:
         source: Model,
         open_calibration: Callable[[str], Model] | None = None,
     ) -> None:
-        self.settings = settings
-        self.source = source
-        self.classes = source.classes
+        self.settings, self.source = settings, source
         self.sliding = False
-        self.running = True
-        self.trials: list[Trial] = []
-        self.run = 1
-        self.notes: list[Command] = []
-        self.decoder = Decoder(settings, source)
-        features, channels = source.features, self.decoder.default_channels()
-        self.intake = Intake(settings, self.classes, features, features.window, channels)
         self._open_calibration = open_calibration
-        self._evidence = Evidence(settings.feedback, self.classes, settings.self_paced)
-        self._watch = SignalWatch()
+        self.outputs: list[Output] = []
+        self._failures: set[str] = set()
+        self._state, self._run = State.CAP_CHECK, 1
+        self._trials: list[Trial] = []
+        self._n_told = 0
+        self._notes: list[commands.Note] = []
+        self._calibrator = Calibrator(
+            source, settings.calibration, settings.calibration_trials, settings.adaptive, self._warn
+        )
+        self._calibrator.dropped = tuple(map(standard_label, settings.drop))
+        channels = self._calibrator.default_channels()
+        self._intake = Intake(settings, source.classes, channels, self._warn)
+        self._evidence = Evidence(settings.feedback, source.classes, settings.self_paced)
+        self._clocks, self._watch = Clocks(), SignalWatch()
+        self._built_in_cues = False
+        self._prompting = False  # the built-in protocol shows something other than feedback
         self._held: list[Samples] = []
-        self._wanted = 0
+        self._wanted, self._seconds = 0, 0.0
 
-    def check(self, header: StreamHeader) -> None:
-        """Raise a UserError now if this stream could not be decoded."""
-        if self.decoder.records_only:
-            return
-        self.decoder.check(self.intake.signal_for(header).channels, self.decoder.dropped)
-        labels = self.intake.labels_for(header)
+    def emit(self, event: events.Event) -> None:
+        """Tell every output. One that fails is reported once, and stops nothing."""
+        for output in self.outputs:
+            try:
+                output(event)
+            except Exception as error:
+                if (kind := repr((output, type(error)))) not in self._failures:
+                    self._failures.add(kind)
+                    logger.exception("An output failed")
+                    self.emit(
+                        Notice(f"An output failed ({error!r}). The session goes on.", "error")
+                    )
+
+    def check(self, header: StreamHeader) -> tuple[str, ...]:
+        """Return the channels that this stream offers the model, or raise a UserError."""
+        if self._calibrator.records_only:
+            return ()
+        labels, channels = self._intake.layout_of(header)
+        self.source.features.check_rate(header.rate)
+        self.source.check_channels([one for one in channels if one not in self._calibrator.dropped])
         if unknown := [name for name in self.settings.drop if standard_label(name) not in labels]:
             raise UserError(f"--drop names {', '.join(unknown)}, but no channel is labelled so.")
+        return channels
 
-    def feed(self, item: Input) -> Iterator[Event]:
-        """Take the next input. Iterate to the end: events are yielded as soon as they are known."""
+    def feed(self, item: Input) -> None:
+        """Take the next input."""
+        if self._state is State.OVER:
+            return
         if isinstance(item, Samples):
             # Filtering costs per call, not per sample, so chunks wait until something is due.
             self._held.append(item)
             self._wanted -= len(item.stamps)
             if self._wanted <= 0:
-                yield from self._release()
+                self._release()
             return
-        yield from self._release()
-        next_file = isinstance(item, Opened) and item.new_run and self.intake.header is not None
-        yield from self._process(self.intake.take(item))
-        self.run += next_file  # only now: the intake has just given up the last file's open trials
-        yield from _guarded(self._obey(item))
+        self._release()
+        with self._guarded():
+            match self._clocks.local(item):
+                case Marker() as marker:
+                    self._mark(marker)
+                case Opened(header):
+                    self._open(header)
+                case Lost():
+                    self._intake.lose()
+                    self._cut()
+                case Command() as command:
+                    self._obey(command)
+        self._settle()
         self._wanted = 0
 
-    def finish(self) -> Iterator[Event]:
-        """End the input. Trials whose samples never came keep their row."""
-        yield from self._release()
-        yield from self._process(self.intake.cuts(give_up="incomplete"))
+    def status(self) -> Status:
+        """Return a frozen snapshot."""
+        intake, calibrator = self._intake, self._calibrator
+        signal, origin, calibration = (
+            intake.chain.signal,
+            intake.chain.origin,
+            calibrator.calibration,
+        )
+        due, slice_ = calibrator.calibrating, calibrator.slice
+        usable = slice_.usable(calibrator.slice_channels()) if due else ()
+        done = len(usable if self._built_in_cues else slice_.cuts)
+        return Status(
+            self.settings,
+            self._state,
+            self.source.classes,
+            self._run,
+            tuple(self._trials),
+            waiting=len(intake.chain.cues),
+            epoch_end_s=calibrator.basis.features.span[1],
+            notes=tuple((note.stamp - (origin or note.stamp), note.text) for note in self._notes),
+            unmatched=intake.unmatched.copy(),
+            header=intake.header,
+            problem=intake.problem,
+            labels=intake.labels,
+            used=(calibrator.model or calibrator).channels,
+            dropped=calibrator.dropped,
+            unit_factor=signal.units.factor if signal else 1.0,
+            seconds=self._seconds,
+            measured_rate=signal.timeline.measured_rate if signal else None,
+            overall_rate=signal.timeline.overall_rate if signal else None,
+            gaps=intake.gaps,
+            lost_samples=intake.lost_samples,
+            calibration=calibrator.kind,
+            calibration_due=due,
+            usable=usable,
+            progress=(done, slice_.size) if due else (0, 0),
+            verdict=calibration.verdict if calibration else None,
+            calibration_good=calibration.good if calibration else True,
+            reused=calibrator.reused,
+            scored_own_slice=calibrator.scored_own_slice,
+            drift=calibrator.drift,
+        )
 
-    def _release(self) -> Iterator[Event]:
+    def _obey(self, command: Command) -> None:
+        intake, calibrator = self._intake, self._calibrator
+        allowed, after = TRANSITIONS.get(type(command), ((self._state,), None))
+        if self._state not in allowed:
+            return
+        match command:
+            case commands.Start():
+                if self._trials and self._trials[-1].run == self._run:
+                    self._run += 1
+                self._prompting = False
+            case commands.Abort():
+                self._cut(give_up=TrialStatus.ABORTED)
+            case commands.Recalibrate():
+                self._cut(give_up=TrialStatus.ABORTED)
+                self._tell_trials()
+                calibrator.forget(given_too=True)
+            case commands.NextFile():
+                self._cut(give_up=TrialStatus.INCOMPLETE)
+                intake.next_file()
+                self._run += 1
+            case commands.Finish():
+                self._cut(give_up=TrialStatus.INCOMPLETE)
+                self._tell_trials()
+            case commands.Relabel(labels) if intake.header:
+                self._cut(give_up=TrialStatus.ABORTED)
+                self._tell_trials()
+                intake.relabel(labels)
+                calibrator.forget()
+                self._open(intake.header)
+            case commands.Drop(channels):
+                before = calibrator.calibration
+                calibrator.drop(channels)
+                if calibrator.calibration and calibrator.calibration is not before:
+                    self.emit(events.Calibrated(calibrator.calibration))
+            case commands.Reuse(path) if self._open_calibration:
+                calibrator.reuse(self._open_calibration(path))
+                self._tell_trials()
+                self.emit(Notice("An earlier calibration is in use.", "info"))
+            case commands.Note(text):
+                self._notes.append(command)
+                self.emit(Notice(f"Note: {text}", "info"))
+        if (signal := intake.chain.signal) and signal.features != calibrator.basis.features:
+            signal.use(calibrator.basis.features)
+        self._settle(after, command)
+
+    def _settle(self, state: State | None = None, cause: Command | None = None) -> None:
+        """Move to a state, or between the two active ones as the calibration demands."""
+        after = state or self._state
+        if after in ACTIVE:
+            after = State.CALIBRATING if self._calibrator.calibrating else State.RUNNING
+        if state or after is not self._state:
+            self._state = after
+            if self.settings.self_paced or not isinstance(cause, commands.Pause | commands.Resume):
+                self._evidence.reset()
+            self.emit(events.StateChanged(after, cause))
+
+    def _open(self, header: StreamHeader) -> None:
+        with self._guarded():
+            self._intake.open(header, self._calibrator.basis.features)
+        signal = self._intake.chain.signal
+        self._calibrator.attach(header.rate, signal.channels if signal else ())
+
+    def _mark(self, marker: Marker) -> None:
+        built_in = marker.sender == "local"
+        if built_in:
+            self._prompting = marker.text != str(FEEDBACK)
+            self.emit(events.Marked(int(marker.text), marker.stamp))
+        # A built-in trial that is under way at a pause is still cued.
+        wanted = self._state in ACTIVE or (built_in and self._state is State.PAUSED)
+        if (label := self._intake.cued(marker)) and wanted:
+            self._built_in_cues = built_in
+            self._intake.expect(marker.stamp, label)
+            self.emit(events.Cued(label, marker.stamp))
+            self._cut()
+
+    def _release(self) -> None:
         if not self._held:
             return
-        samples, self._held = Samples.join(self._held), []
-        yield from self._process(self.intake.take(samples))
-        self._wanted = self.intake.chain.samples_until_due()
-        if self.sliding and self.decoder.model and (signal := self.intake.chain.signal):
-            hop = hop_samples(self.settings.feedback, signal.rate)
-            self._wanted = min(self._wanted, hop - signal.timeline.count % hop)
-
-    def _process(self, taken: Iterable[Cut | Cued | Notice | None]) -> Iterator[Event]:
-        signal, decoder = self.intake.chain.signal, self.decoder
-        since = signal.timeline.count if signal else 0
-        model, n_trials = decoder.model, len(self.trials)
-        for item in taken:
-            if isinstance(item, Cut):
-                yield from self._trial(item)
-            elif item is not None:
-                yield item
-            elif signal:
-                # The decision went first, for its latency; these windows ended before it.
-                selecting = self.running and not self.intake.paused
-                if self.sliding and selecting and model and not decoder.stream_changed:
-                    hop = hop_samples(self.settings.feedback, signal.rate)
-                    yield from _guarded(slide(signal, model, self._evidence, since, hop))
-                yield from self._watch(signal)
-                if len(self.trials) > n_trials:
-                    self._evidence.reset()
-                model, since, n_trials = decoder.model, signal.timeline.count, len(self.trials)
-        if len(self.trials) > n_trials:
-            self._evidence.reset()
-
-    def _trial(self, cut: Cut) -> Iterator[Event]:
-        decoder, number = self.decoder, len(self.trials) + 1
-        phase: Phase = "calibration" if decoder.calibrating or decoder.records_only else "test"
-        status = "changed" if decoder.stream_changed else cut.status(decoder.channels)
-        row = partial(Trial, self.run, number, cut.onset_s, phase, cut.label)
-        if phase == "test" and status == "ok" and cut.epoch and decoder.model:
-            yield from _guarded(self._decide(decoder.model, cut, cut.epoch, row))
-            if len(self.trials) == number:
-                return
-        status = "error" if (phase, status) == ("test", "ok") else status
-        self.trials.append(row(status, cut.cue_time, cut.end_time))
-        yield self.trials[-1]
-        if dead := [f"{name} is {cut.dead[name]}" for name in decoder.channels if name in cut.dead]:
-            yield Notice(f"In trial {number}, {', '.join(dead)}. Fix the contact, or drop it.")
-        if decoder.calibrating and status != "changed":
-            yield from _guarded(decoder.collect(number, cut, self.intake.built_in_cues))
-            # Which of the slice's trials count depends on all of them.
-            channels = decoder.calibration_channels()
-            for earlier in decoder.slice.cuts:
-                status = decoder.slice.status(earlier, channels)
-                self.trials[earlier - 1] = replace(self.trials[earlier - 1], status=status)
-
-    def _decide(
-        self, model: Model, cut: Cut, epoch: Epoch, row: Callable[..., Trial]
-    ) -> Iterator[Event]:
-        prediction = model.predict(epoch)
-        status = "artifact" if prediction.artifact else "ok"
-        decision = self.classes[prediction.probabilities.argmax()]
-        probabilities = tuple(prediction.probabilities.tolist())
-        self.trials.append(row(status, cut.cue_time, cut.end_time, decision, probabilities))
-        yield self.trials[-1]
-        yield from self.decoder.scored(epoch, prediction.artifact)
-
-    def _obey(self, item: Input) -> Iterator[Event]:
-        """Do the decoder's part of an input, once the intake has done its own."""
-        decoder = self.decoder
-        if isinstance(item, Command) and item.name in ("start", "recalibrate", "abort"):
-            self.running = item.name != "abort"
-        match item:
-            case Opened():
-                decoder.attach(self.intake.chain.signal)
-            case Command("labels"):
-                decoder.forget()
-                decoder.attach(self.intake.chain.signal)
-            case Command("start"):
-                self.run += bool(self.trials) and self.trials[-1].run == self.run
+        joined, self._held = Samples.join(self._held), []
+        if not (header := self._intake.header):
+            return
+        self._seconds += len(joined.stamps) / header.rate
+        chain, hop = self._intake.chain, hop_samples(self.settings.feedback, header.rate)
+        for since in chain.extend(self._clocks.samples(joined)):
+            assert chain.signal
+            # The decision goes first, for its latency, though these windows ended before it.
+            model = self._sliding_model()
+            ended = self._cut(reset=False)
+            with self._guarded():
+                for window in slide(chain.signal, model, since, hop) if model else ():
+                    self._feed_back(*window)
+            for notice in self._watch(chain.signal):
+                self.emit(notice)
+            if ended:
                 self._evidence.reset()
-            case Command("recalibrate"):
-                decoder.forget(ready_made_too=True)
-            case Command("drop", names):
-                yield from decoder.drop(names)
-            case Command("reuse", name) if self._open_calibration:
-                decoder.reuse(self._open_calibration(name))
-                yield Notice("An earlier calibration is in use.", "info")
-            case Command("note", text):
-                self.notes.append(item)
-                yield Notice(f"Note: {text}", "info")
+        self._wanted = chain.samples_until_due()
+        if chain.signal and self._sliding_model():
+            self._wanted = min(self._wanted, hop - chain.signal.timeline.count % hop)
 
+    def _sliding_model(self) -> Model | None:
+        """Return the model for sliding windows, if they are wanted now."""
+        if self.settings.self_paced:
+            wanted = self._state is State.RUNNING and not self._prompting
+        else:  # a trial that is under way at a pause keeps its feedback
+            wanted = self.sliding and self._state in (State.RUNNING, State.PAUSED)
+        return self._calibrator.model if wanted and not self._calibrator.stream_changed else None
 
-def _guarded(events: Iterator[Event]) -> Iterator[Event]:
-    """Keep a decoder's failure to the one trial or command that met it."""
-    try:
-        yield from events
-    except UserError as error:
-        yield Notice(str(error), "error")
-    except Exception as error:
-        logger.exception("The decoder failed")
-        yield Notice(f"The decoder failed ({error!r}). Recording goes on.", "error")
+    def _feed_back(self, time: float, prediction: Prediction | None) -> None:
+        feedback = self._evidence.update(time, prediction, may_select=self._state is State.RUNNING)
+        if feedback.selection and self.settings.self_paced:
+            self.emit(events.Selection(feedback, time - (self._intake.chain.origin or 0.0)))
+            self._calibrator.note_use()
+        self.emit(feedback)
+
+    def _cut(self, give_up: TrialStatus | None = None, reset: bool = True) -> bool:
+        """Make a trial of each cue that is due, and return whether there was one."""
+        before = len(self._trials)
+        for cut in self._intake.cuts(give_up):
+            self._trial(cut)
+        if (ended := len(self._trials) > before) and reset:
+            self._evidence.reset()
+        return ended
+
+    def _trial(self, cut: Cut) -> None:
+        calibrator, number = self._calibrator, len(self._trials) + 1
+        in_slice = calibrator.calibrating
+        phase: events.Phase = "calibration" if in_slice or calibrator.records_only else "test"
+        status, prediction = TrialStatus.ERROR, None
+        with self._guarded():
+            status, prediction = calibrator.decide(cut)
+        if phase == "test" and status is TrialStatus.OK and not prediction:
+            status = TrialStatus.ERROR
+        chances = tuple(prediction.probabilities.tolist()) if prediction else ()
+        decision = self.source.classes[chances.index(max(chances))] if chances else None
+        cue = (self._run, number, cut.onset_s, phase, cut.label)
+        self._trials.append(Trial(*cue, status, cut.cue_time, cut.end_time, decision, chances))
+        if not in_slice:
+            self._tell_trials()
+        self.emit(events.Epoched(number, cut, in_slice))
+        dead = [f"{name} is {cut.dead[name]}" for name in calibrator.channels if name in cut.dead]
+        if dead:
+            self._warn(f"In trial {number}, {', '.join(dead)}. Fix the contact, or drop it.")
+        with self._guarded():
+            if prediction and cut.epoch:
+                calibrator.scored(cut.epoch, prediction)
+            elif in_slice and status is not TrialStatus.CHANGED:
+                self._collect(number, cut)
+
+    def _collect(self, number: int, cut: Cut) -> None:
+        calibrator = self._calibrator
+        with self._guarded():
+            calibrator.collect(number, cut, self._built_in_cues)
+        channels = calibrator.slice_channels()
+        for earlier in calibrator.slice.cuts:  # which of them count depends on all of them
+            status = calibrator.slice.status(earlier, channels)
+            self._trials[earlier - 1] = replace(self._trials[earlier - 1], status=status)
+        if calibrator.calibration:
+            self._tell_trials()
+            self.emit(events.Calibrated(calibrator.calibration))
+            self._settle()
+
+    def _tell_trials(self) -> None:
+        for trial in self._trials[self._n_told :]:
+            self._n_told += 1
+            self.emit(trial)
+
+    def _warn(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Keep a failure to the one trial or command that met it."""
+        try:
+            yield
+        except UserError as error:
+            self.emit(Notice(str(error), "error"))
+        except Exception as error:
+            logger.exception("The decoder failed")
+            self.emit(Notice(f"The decoder failed ({error!r}). Recording goes on.", "error"))

@@ -1,27 +1,57 @@
-"""What the engine returns."""
+"""What the engine tells, and the outputs that it tells it to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from bci_online.eeg.inputs import Command
+from bci_online.eeg.trial_status import TrialStatus
+from bci_online.session.state import State
+
 if TYPE_CHECKING:
-    from bci_online.calibration.calibrate import Calibration
+    from bci_online.calibration.slice import Calibration
+    from bci_online.eeg.chain import Cut
 
 Phase = Literal["calibration", "test"]
 
 
 @dataclass(frozen=True)
 class Cued:
-    """A marker has begun a trial."""
+    """A marker has begun a trial.
+
+    Attributes
+    ----------
+    label : str
+        The cued class.
+    time : float
+        On LSL's local clock.
+    """
 
     label: str
+    time: float
 
 
 @dataclass(frozen=True)
 class Trial:
     """One cue and what came of it: a row of ``predictions.csv``.
 
-    ``status`` is ``ok``, ``artifact`` (decided, but flagged), or why there is no decision.
-    ``cue_time`` and ``end_time``, the time of the epoch's last sample, are on the local clock.
+    A slice's trials are told together once it is complete, since each one's status depends on all.
+
+    Attributes
+    ----------
+    run, trial : int
+        Both count from 1.
+    onset_s : float
+        The cue, in seconds after the first sample of the file or the live session.
+    phase : {"calibration", "test"}
+    label, prediction : str
+        The cued class, and the decided one or None.
+    status : TrialStatus
+        A string: ``ok``, ``artifact`` (decided, but flagged), or why there is no decision.
+    cue_time, end_time : float
+        The cue and the epoch's last sample, on LSL's local clock.
+    probabilities : tuple of float, length n_classes
+        In the order of the model's classes. Empty without a decision.
     """
 
     run: int
@@ -29,7 +59,7 @@ class Trial:
     onset_s: float
     phase: Phase
     label: str
-    status: str
+    status: TrialStatus
     cue_time: float
     end_time: float | None = None
     prediction: str | None = None
@@ -38,7 +68,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class Calibrated:
-    """A calibration is ready."""
+    """A calibration is ready.
+
+    Attributes
+    ----------
+    calibration : Calibration
+        Its ``good`` is a bool, and its ``verdict`` a sentence or two.
+    """
 
     calibration: "Calibration"
 
@@ -47,8 +83,16 @@ class Calibrated:
 class Feedback:
     """One sliding window, with the evidence accumulated up to it.
 
-    ``held`` means an artifact or a fault: the evidence stays as it was. After a fault there are
-    no ``probabilities``. ``selection`` is the class whose threshold the evidence has just reached.
+    Attributes
+    ----------
+    time : float
+        Of its last sample, on LSL's local clock.
+    probabilities, evidence : tuple of float, length n_classes
+        After a fault there are no probabilities.
+    held : bool
+        An artifact or a fault: the evidence stays as it was.
+    selection : str or None
+        The class whose threshold the evidence has just reached.
     """
 
     time: float
@@ -60,10 +104,54 @@ class Feedback:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the operator should read, in plain text."""
+    """Something that the operator should read.
+
+    Attributes
+    ----------
+    text : str
+        Plain text.
+    level : {"info", "warning", "error"}
+    """
 
     text: str
     level: Literal["info", "warning", "error"] = "warning"
 
 
-Event = Cued | Trial | Calibrated | Feedback | Notice
+@dataclass(frozen=True)
+class Selection:
+    """A self-paced command. ``time_s`` counts as a trial's onset does."""
+
+    feedback: Feedback
+    time_s: float
+
+
+@dataclass(frozen=True)
+class Epoched:
+    """A trial's epoch has ended. ``in_slice`` tells that its `Trial` is held back for now."""
+
+    trial: int
+    cut: "Cut"
+    in_slice: bool
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The built-in protocol has sent a GDF code."""
+
+    code: int
+    time: float
+
+
+@dataclass(frozen=True)
+class StateChanged:
+    """The session has moved, by a command or by the calibration's beginning or end."""
+
+    state: State
+    cause: Command | None
+
+
+PublicEvent = Cued | Trial | Calibrated | Feedback | Notice
+Event = PublicEvent | Selection | Epoched | Marked | StateChanged
+
+
+Output = Callable[[Event], None]

@@ -1,7 +1,7 @@
 """What the host and the windows' process send each other.
 
 The host sends `View`, `Streams`, `Traces`, `Scene` and `Feedback`. The windows send `Connect`,
-`Replay`, `Command`, `Painted`, `Playback`, `Finish`, `Leave` and `Quit`. The windows keep no state
+`Replay`, commands, `Painted`, `Playback`, `Leave` and `Quit`. The windows keep no state
 that matters: a new one is complete after its first `View`.
 """
 
@@ -12,9 +12,10 @@ from typing import Any, Literal
 import numpy as np
 
 from bci_online.eeg.header import StreamHeader
-from bci_online.session.events import Notice, Trial
+from bci_online.session.events import Notice
 from bci_online.session.scores import Score
 from bci_online.session.settings import Settings
+from bci_online.session.state import Status
 
 SceneKind = Literal[
     "idle", "baseline", "cross", "ready", "cue", "imagine", "feedback", "rest", "paused"
@@ -64,33 +65,16 @@ class Position:
 
 
 @dataclass(frozen=True)
-class View:
+class View(Status):
     """All that the operator's window shows, sent on each change and about twice a second."""
 
-    settings: Settings
     # "opening" is the wait after Connect or Replay; "cap" lasts until the first start.
     step: Literal["setup", "opening", "cap", "calibration", "feedback", "result"] = "setup"
     error: str | None = None  # why the last Connect or Replay failed, or why there's no decoding
     folder: Path | None = None
     simulated: bool = False
     position: Position | None = None  # None when live
-    stream: str = ""
     link: Literal["ok", "stalled", "lost"] = "ok"
-    declared_rate: float = 0.0
-    measured_rate: float | None = None
-    lost_samples: int = 0
-    labels: tuple[str, ...] = ()  # one per column of Traces, in standard spelling; "" if unnamed
-    used: tuple[str, ...] = ()  # the electrodes that the decoder reads
-    dropped: tuple[str, ...] = ()
-    classes: tuple[str, ...] = ()
-    running: bool = False  # a run is under way, perhaps paused
-    paused: bool = False
-    run: int = 0
-    progress: tuple[int, int] = (0, 0)  # done and due, of the calibration or the block
-    verdict: str | None = None  # on the calibration's quality
-    calibration_good: bool = True
-    drift: float | None = None  # away from the calibration; over 1 calls for a new one
-    trials: tuple[Trial, ...] = ()
     score: Score = field(default_factory=Score)
     latency_ms: float | None = None  # median, from an epoch's last chunk to its decision
     notices: tuple[Notice, ...] = ()  # the latest, oldest first; notes are among them
@@ -129,11 +113,6 @@ class Playback:
     paused: bool | None = None
     speed: float | None = None
     trial: int | None = None
-
-
-@dataclass(frozen=True)
-class Finish:
-    """End the session, write its files and go to the ``result`` step."""
 
 
 @dataclass(frozen=True)

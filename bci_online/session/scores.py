@@ -15,9 +15,15 @@ SIGNIFICANCE = 0.05
 class Score:
     """The test trials' tally. One without a decision counts as wrong.
 
-    ``confusion`` has a row per cued class, a column per predicted class, and a last column for
-    no decision. ``p_value`` is one-sided and binomial. ``needed`` is the fewest right trials that
-    beat chance at p < 0.05, or None while there are too few trials for that.
+    Attributes
+    ----------
+    n_test, n_correct : int
+    accuracy, p_value : float or None
+        None without test trials. The test against chance is one-sided and binomial.
+    needed : int or None
+        The fewest correct trials that beat chance at p < 0.05, if there are enough trials for that.
+    confusion : tuple of tuple of int, shape (n_classes, n_classes + 1)
+        A row per cued class, a column per decided class, and a last column for no decision.
     """
 
     n_test: int = 0
@@ -29,7 +35,19 @@ class Score:
 
 
 def score(trials: Iterable[Trial], classes: Sequence[str]) -> Score:
-    """Tally the test trials."""
+    """Tally the test trials.
+
+    Parameters
+    ----------
+    trials : iterable of Trial
+        Calibration trials among them are passed over.
+    classes : sequence of str, length n_classes
+        In the order wanted for the confusion matrix.
+
+    Returns
+    -------
+    Score
+    """
     from scipy.special import bdtrc  # the windows import this module, and must open quickly
 
     confusion = np.zeros((len(classes), len(classes) + 1), int)

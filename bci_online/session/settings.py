@@ -1,5 +1,6 @@
 """Everything that a study file or a flag can set."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,6 +14,7 @@ from pydantic import (
 )
 
 from bci_online.eeg.markers import parse_events
+from bci_online.errors import UserError
 
 
 def _names(value: Any) -> Any:
@@ -29,7 +31,7 @@ Seconds = Annotated[float, Field(ge=0, le=3600)]
 Probability = Annotated[float, Field(gt=0, le=1)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     """A table of a study file: frozen, and strict about its keys."""
 
     model_config = ConfigDict(
@@ -37,7 +39,7 @@ class Table(BaseModel):
     )
 
 
-class Timing(Table):
+class Timing(Section):
     """The built-in Graz protocol, in seconds."""
 
     baseline: Seconds = 20.0
@@ -57,7 +59,7 @@ class Timing(Table):
         return self
 
 
-class FeedbackSettings(Table):
+class FeedbackSettings(Section):
     """What happens to the frozen model's sliding-window predictions."""
 
     rate: float = Field(default=16.0, ge=1, le=100)
@@ -71,7 +73,7 @@ class FeedbackSettings(Table):
         return self.thresholds.get(name, self.threshold)
 
 
-class Display(Table):
+class Display(Section):
     """The participant's window."""
 
     screen: int | None = Field(
@@ -81,8 +83,15 @@ class Display(Table):
     cue_position: Annotated[Literal["central", "lateral"], _ANY_CASE] = "central"
 
 
-class Settings(Table):
-    """A session's settings. The manual's page on settings describes each."""
+class Settings(Section):
+    """A session's settings, frozen and checked.
+
+    Parameters
+    ----------
+    **keys
+        Those of a study file, which the manual's page on settings describes. A table such as
+        ``timing`` or ``offline`` is a dict, and a list of names may be one string: ``"C3,C4"``.
+    """
 
     model: str = "starter"
     stream: Name | None = None
@@ -109,6 +118,18 @@ class Settings(Table):
     def records_only(self) -> bool:
         """Whether the session gives cues without decoding them."""
         return self.model == "none" and self.calibration != "labeled"
+
+    def classes_or(self, otherwise: Sequence[str]) -> tuple[str, ...]:
+        """Return the classes that are named, alone or with their events, or else these."""
+        classes = self.classes or tuple(self.events) or tuple(otherwise)
+        if len(set(classes)) < max(2, len(classes)) or not all(classes):
+            raise UserError("Name two classes or more, each once, such as --classes left,right.")
+        return classes
+
+    @property
+    def task_name(self) -> str:
+        """The key of the participant's task."""
+        return "self-paced" if self.self_paced else "cues"
 
     @field_validator("events", mode="before")
     @classmethod

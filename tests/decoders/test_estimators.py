@@ -154,3 +154,18 @@ def test_mistakes_in_fit_are_named(world):
         MDM().fit(X, 0 * y, subjects)
     with pytest.raises(ValueError, match="finite"):
         MDM().fit(X * np.nan, y)
+
+
+def test_a_mirror_finds_its_classes_in_any_order_or_refuses(world):
+    X, y, subjects = world.sources(n_classes=3)
+    target, names = world.matrices(9, n_classes=3)[0], np.array(world.names)
+
+    def fitted(classes, labels):
+        decoder = MDM(mirror=mirror_of(world.channels, classes))
+        return decoder.fit(X, labels, subjects, target[:12]).predict_proba(target)
+
+    expected = fitted(["feet", "left", "right"], names[y])
+    assert_array_equal(fitted(["left", "right", "feet"], names[y]), expected)
+    assert_array_equal(fitted(["feet", "left", "right"], (y + 1) % 3), expected)
+    with pytest.raises(ValueError, match="no telling which"):
+        fitted(["left", "right", "feet"], y)

@@ -7,7 +7,6 @@ from pyriemann.geometry.mean import mean_riemann
 from sklearn.covariance import oas
 
 from bci_online.decoders.geometry import congruence, distance, mean, towards, whitener
-from bci_online.eeg.epoch import Epoch
 from bci_online.eeg.features import Features, covariance
 
 
@@ -39,7 +38,8 @@ def test_covariances_follow_their_definitions():
     x = np.random.default_rng(0).normal(size=(5, 80)) * np.arange(1, 6)[:, None]
     sample = x @ x.T / 80
     assert_allclose(covariance(x), sample + 0.001 * sample.trace() / 5 * np.eye(5))
-    assert_allclose(covariance(x, "oas"), oas(x.T)[0])
+    features = Features(covariance="oas", window=(0, x.shape[1] / 100))
+    assert_allclose(features.matrices(features.epoch(np.array([x, x]), 100, ()))[0], oas(x.T)[0])
     assert np.linalg.eigvalsh(covariance(0 * x)).min() > 0
 
 
@@ -49,6 +49,8 @@ def test_features_do_not_depend_on_the_rate():
 
     def matrices(rate):
         waves = np.sin(2 * np.pi * hertz * np.arange(2 * rate) / rate + phases).sum(2)
-        return Features().matrices(Epoch(waves, rate, tuple("abcd")))
+        return Features().matrices(
+            Features().epoch(np.repeat(waves[:1], 2, 0), rate, tuple("abcd"))
+        )
 
     assert distance(matrices(160), whitener(matrices(4096))).max() < 0.05

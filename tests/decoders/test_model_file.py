@@ -2,14 +2,16 @@ import io
 import json
 import struct
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from world import calibrate
 
-from bci_online.calibration.calibrate import calibrate
-from bci_online.decoders.model import blank_model
+from bci_online.decoders.members import Linear
+from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import (
     MAX_BYTES,
     STARTERS,
@@ -53,7 +55,7 @@ def refusal(path):
 
 def test_sources_and_calibrations_come_back_bit_for_bit(world, models, name):
     source, (epochs, labels) = models[name], world.epochs(9)
-    blank = blank_model(source.classes, source.channels)
+    blank = Model("none", source.classes, source.channels)
     for model in (
         source,
         calibrate(source, source.channels[: 4 if name == "sp-mdm" else 6], epochs[:12]).model,
@@ -90,6 +92,9 @@ def test_the_starters_are_small_and_credited(starter):
         ("aligned_slopes", lambda a: -a, "slope"),
         ("slice", lambda a: a * 1e200, "huge"),
         ("slice_labels", lambda a: a + 1, "not a class"),
+        ("recentering", lambda a: -a, "positive definite"),
+        ("member1_weights", lambda a: a[1:], "wrong shape"),
+        ("potato", np.zeros_like, "positive definite"),
         ("counts", lambda a: a.astype(object), "float64"),
     ],
 )
@@ -102,12 +107,13 @@ def test_bad_arrays_are_refused(content, member, change, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "update bci-online"),
+        ({"version": 3}, "update bci-online"),
         ({"classes": ["left", "left"]}, "twice"),
         ({"source_channels": [f"E{k}" for k in range(2000)]}, "1024"),
         ({"channels": ["C3", "Oz"]}, "Oz"),
         ({"features": {"window": [0, 1e9]}}, "window"),
         ({"mirror": {"channels": [0, 1], "classes": [1, 0]}}, "mirror"),
+        ({"members": [{"segment": 2, "weight": 1}]}, "segments"),
         ({"origin": {"files": 3}}, "origin.files"),
     ],
 )
@@ -161,3 +167,21 @@ def test_other_files_are_not_models():
     for path in ("arrays.npz", "notes.txt", "absent", "."):
         assert not is_model_file(path)
         assert path in refusal(path)
+
+
+def test_loading_a_calibration_fits_nothing(content, monkeypatch):
+    Path("model").write_bytes(content)
+    monkeypatch.delattr(Model, "calibrate")
+    assert model_bytes(load_model("model")) == content
+
+
+def test_a_member_with_code_of_its_own_is_not_saved_as_a_plain_one(models):
+    class Squashed(Linear):
+        def scores(self, matrices):
+            return np.tanh(super().scores(matrices))
+
+    model = models["tangent"]
+    trained = {side: Squashed(**one.arrays()) for side, one in model.source.trained.items()}
+    with pytest.raises(UserError, match="Squashed can't be saved"):
+        save_model(replace(model, source=replace(model.source, trained=trained)), "model")
+    assert not Path("model").exists()

@@ -1,14 +1,16 @@
+from collections import namedtuple
+
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann.geometry.distance import distance_riemann
 
-from bci_online.decoders.heads import embed
-from bci_online.decoders.net import Net, contrastive_loss, squared_distance
+from bci_online.decoders.members import embed
+from bci_online.decoders.net import Net, batch_loss, contrastive_loss, squared_distance, train_net
 from bci_online.decoders.net_settings import PRESETS, NetSettings
-from bci_online.decoders.net_training import batch_loss, train_net
-from bci_online.decoders.pool import Pool
+
+Pool = namedtuple("Pool", "matrices labels held_out")
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +22,7 @@ def pool(world):
 @pytest.mark.parametrize("shrink_last", [True, False])
 def test_a_trained_net_is_orthonormal_positive_and_equal_in_numpy(pool, shrink_last):
     net = train_net(
-        pool, NetSettings(sizes=(5, 4, 3), gamma=0.1, shrink_last=shrink_last, epochs=3)
+        *pool, NetSettings(sizes=(5, 4, 3), gamma=0.1, shrink_last=shrink_last, epochs=3)
     )
     for weight in net.weights:
         assert_allclose((weight.T @ weight).detach(), np.eye(weight.shape[1]), atol=1e-12)
@@ -32,12 +34,12 @@ def test_a_trained_net_is_orthonormal_positive_and_equal_in_numpy(pool, shrink_l
 
 def test_training_is_seeded_gains_and_stops_by_the_held_out_trials(pool):
     settings, losses = NetSettings(sizes=(2,), learning_rate=0.2, epochs=200, patience=3), []
-    net = train_net(pool, settings, lambda _, loss: losses.append(loss))
+    net = train_net(*pool, settings, lambda _, loss: losses.append(loss))
     assert min(losses) < 0.8 * losses[0]
     assert len(losses) == np.argmin(losses) + 1 + 3
-    best = train_net(pool, settings.model_copy(update={"epochs": len(losses) - 3}))
+    best = train_net(*pool, settings.model_copy(update={"epochs": len(losses) - 3}))
     assert_array_equal(net.folded()[0], best.folded()[0])
-    other = train_net(pool, settings.model_copy(update={"seed": 1, "epochs": 1}))
+    other = train_net(*pool, settings.model_copy(update={"seed": 1, "epochs": 1}))
     assert not np.allclose(net.folded()[0], other.folded()[0])
 
 

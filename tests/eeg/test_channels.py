@@ -1,7 +1,7 @@
 import pytest
 
 from bci_online.eeg.channels import choose_channels, resolve_labels, standard_label
-from bci_online.eeg.header import Channel
+from bci_online.eeg.header import Channel, StreamHeader
 from bci_online.errors import UserError
 
 
@@ -63,4 +63,4 @@ def test_unusable_labels_are_explained(labels, asked, cause):
     ],
 )
 def test_units(unit, microvolts):
-    assert Channel("C3", unit, 0.5).microvolts == 0.5 * microvolts
+    assert StreamHeader("", "", 1, (Channel("C3", unit, 0.5),)).microvolts == 0.5 * microvolts

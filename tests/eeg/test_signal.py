@@ -2,12 +2,21 @@ import numpy as np
 import pytest
 from scipy.signal import butter, sosfilt
 
-from bci_online.eeg.dead import dead_channels
-from bci_online.eeg.filter import FilterBank
-from bci_online.eeg.ring import RingBuffer
-from bci_online.eeg.timeline import Timeline
+from bci_online.eeg.chain import FilterBank
+from bci_online.eeg.clocks import Track
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.inputs import Opened, Samples
+from bci_online.eeg.quality import dead_channels
+from bci_online.eeg.timeline import RingBuffer
 
 RATE = 250
+
+
+def follow(rate, times):
+    track = Track()
+    track.take(Opened(StreamHeader("", "", rate, ())))
+    track.take(Samples(times, times))
+    return track.timelines[0], track.gaps
 
 
 def filtered(block, splits=()):
@@ -56,9 +65,10 @@ def test_dead_channels_are_named():
 
 
 def test_a_marker_lands_on_its_sample_after_hours_of_a_fast_clock():
-    timeline, true_rate = Timeline(1000), 1000.012
+    true_rate = 1000.012
     times = np.arange(3 * 3600 * 1000) / true_rate
-    assert timeline.extend_all(times) == []
+    timeline, gaps = follow(1000, times)
+    assert gaps == []
     assert timeline.locate(times[-500] + 0.0003) == len(times) - 500
     assert timeline.overall_rate == pytest.approx(true_rate)
     assert (timeline.lost_samples, timeline.wrong_rate) == (0, False)
@@ -66,8 +76,8 @@ def test_a_marker_lands_on_its_sample_after_hours_of_a_fast_clock():
 
 def test_a_gap_is_found_and_a_smaller_loss_is_reported_later():
     times = np.delete(np.arange(20 * RATE) / RATE, [*range(1000, 1050), *range(3000, 3004)])
-    timeline = Timeline(RATE)
-    assert timeline.extend_all(times) == [1000]
+    timeline, gaps = follow(RATE, times)
+    assert gaps == [1000]
     assert timeline.lost_samples == pytest.approx(54, abs=1)
     assert (timeline.fault(990, 1010), timeline.fault(1001, 3100)) == ("gap", None)
 
@@ -77,21 +87,19 @@ def test_bursts_are_not_gaps_but_a_lost_second_among_them_is(seed):
     lateness = np.random.default_rng(seed).uniform(0, 0.3, 60 * RATE // 10).repeat(10)
     times = np.arange(60 * RATE) / RATE + lateness
     times[40 * RATE :] += 1.3
-    timeline = Timeline(RATE)
-    assert [gap for gap in timeline.extend_all(times) if gap > RATE] == [40 * RATE]
+    timeline, gaps = follow(RATE, times)
+    assert gaps == [40 * RATE]
     assert not timeline.wrong_rate
     assert timeline.lost_samples == pytest.approx(1.3 * RATE, rel=0.2)
 
 
 @pytest.mark.parametrize("delivered", [110, 160, 256, 1000])
 def test_a_wrong_rate_is_measured(delivered):
-    timeline = Timeline(200)
-    timeline.extend_all(np.arange(6000) / delivered)
+    timeline, _ = follow(200, np.arange(6000) / delivered)
     assert timeline.wrong_rate
     assert timeline.measured_rate == pytest.approx(delivered)
 
 
 def test_a_backlog_at_the_start_is_no_wrong_rate():
-    timeline = Timeline(RATE)
-    timeline.extend_all(np.maximum(np.arange(8 * RATE) / RATE, 5))
+    timeline, _ = follow(RATE, np.maximum(np.arange(8 * RATE) / RATE, 5))
     assert not timeline.wrong_rate

@@ -9,7 +9,7 @@ import pytest
 from support import assert_same_predictions, predictions, simulate, summary
 
 from bci_online.eeg.inputs import Samples
-from bci_online.files import xdf_writer as xdf
+from bci_online.files import xdf_format as xdf
 
 LABELS = "C3,C4,Cz,FC3,FC4,CP3,CP4,CPz"
 

@@ -5,9 +5,8 @@ import pytest
 from support import assert_same_predictions, predictions, simulate, summary
 
 from bci_online.errors import UserError
-from bci_online.files.folder import claim_folder
+from bci_online.files.folder import claim_folder, csv_bytes
 from bci_online.files.study import load_settings
-from bci_online.files.tables import csv_bytes
 from bci_online.session.settings import Settings
 
 STUDY = 'calibration_trials = 8\nlabels = "C3, C4"\n[events]\nleft = 2\n[timing]\ncross = 2\n'

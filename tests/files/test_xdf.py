@@ -8,12 +8,15 @@ import pytest
 import pyxdf
 from support import simulate
 
-from bci_online.eeg.inputs import ClockOffset, Command, Lost, Marker, Opened, Samples
+from bci_online.eeg.inputs import ClockOffset, Lost, Marker, Opened, Samples
 from bci_online.errors import UserError
-from bci_online.files import xdf_writer as xdf
+from bci_online.files import xdf_format as xdf
 from bci_online.files.recorder import Recorder
 from bci_online.files.recording import open_recording
 from bci_online.files.xdf_reader import XdfFile
+from bci_online.session.commands import (
+    Note,
+)
 from bci_online.session.settings import Settings
 
 HOSTILE = '</info><b>=1+1 & "\x00\x1b[2J \u00e9\U0001f9e0'
@@ -25,7 +28,7 @@ def flattened(inputs):
     for item in inputs:
         if isinstance(item, Samples):
             flat += zip(item.stamps.tolist(), map(tuple, item.values.tolist()), strict=True)
-        elif not (isinstance(item, ClockOffset) and item.source == "local"):
+        elif not (isinstance(item, ClockOffset) and item.sender == "local"):
             flat.append(item.header if isinstance(item, Opened) else item)
     return flat
 
@@ -45,7 +48,7 @@ def session():
         recorder.put(take.samples[start + 20 : start + 40])
         recorder.put(Marker(1001.0, "769"))
         recorder.put_decision(1001.5, "{}")
-        recorder.put(Command("note", HOSTILE, 1002.0))
+        recorder.put(Note(HOSTILE, stamp=1002.0))
         recorder.put(Lost(1003.0))
     recorder.close()
     return inputs

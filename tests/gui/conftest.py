@@ -15,7 +15,7 @@ class Operator:
         qtbot.waitExposed(window)
 
     def wait(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=30_000)
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=90_000)
 
     def shown(self, kind, within=None):
         return [each for each in (within or self.window).findChildren(kind) if each.isVisible()]

@@ -6,11 +6,11 @@ import pyqtgraph as pg
 import pytest
 from scipy.stats import spearmanr
 
-from bci_online.eeg.channels import is_site, standard_label
+from bci_online.eeg.channels import is_site, site_of, standard_label
 from bci_online.gui.head_map import position
 from bci_online.gui.recent import RecentSignal
 from bci_online.gui.stage import Stage, angles
-from bci_online.gui.traces import Row, TracePlot
+from bci_online.gui.traces import TracePlot, TraceRow
 from bci_online.session.events import Feedback
 from bci_online.session.messages import Scene, Traces, View
 from bci_online.session.settings import Display, Settings
@@ -72,7 +72,7 @@ def test_sites_lie_where_mne_has_them():
     sites = {standard_label(name): xyz for name, xyz in montage.items() if is_site(name)}
     x, y, z = np.array(list(sites.values())).T
     theirs = np.array([x, y]) / (np.linalg.norm([x, y, z], axis=0) + z)  # stereographic
-    ours = np.array([position(site) for site in sites]).T
+    ours = np.array([position(site_of(site)) for site in sites]).T
     assert all(spearmanr(a, b).statistic > 0.98 for a, b in zip(ours, theirs, strict=True))
 
 
@@ -96,7 +96,7 @@ def test_scrolling_gives_the_picture_that_drawing_at_once_does(qtbot):
         signal = RecentSignal()
         qtbot.addWidget(plot := TracePlot(signal))
         plot.resize(700, 300)
-        plot.arrange([Row(column, "C3", True) for column in range(3)], 100)
+        plot.arrange([TraceRow(column, "C3", True) for column in range(3)], 100)
         for chunk in np.split(values, cuts):
             signal.extend(Traces(chunk, 1000))
             picture = brightness(plot)

@@ -12,10 +12,10 @@ from support import assert_same_predictions, predictions, simulate
 
 from bci_online.gui.app import Link
 from bci_online.gui.window import OperatorWindow
-from bci_online.host.serve import serve
-from bci_online.lsl.simulator import SimulatedAmplifier
+from bci_online.runtime.serve import serve
 from bci_online.session.messages import View
 from bci_online.session.settings import Settings, Timing
+from bci_online.simulation.simulator import SimulatedAmplifier
 
 QUICK = Timing(baseline=0.2, cross=0.1, beep=0, feedback=0.4, rest=(0, 0.1), trials_per_class=1)
 
@@ -132,7 +132,7 @@ def test_the_result_step_makes_and_opens_the_report(operate, cli, browser):
     recording = simulate(n_trials=8).write_xdf("take.xdf")
     cli("replay", recording, "--headless", "--calibration-trials", 4, "--out", "session")
     user = operate(window := OperatorWindow(lambda message: None))
-    window.receive(View(Settings(), "result", folder=Path("session")))
+    window.receive(View(Settings(), step="result", folder=Path("session")))
     user.press("Open the report")
     user.wait(lambda: browser.opened or "No report" in window.result.progress.text())
     assert browser.opened, window.result.progress.text()

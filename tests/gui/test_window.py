@@ -11,9 +11,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QInputDialog, QLabel, QMessageBox, QTabBar
 
 from bci_online.eeg.header import Channel, StreamHeader
-from bci_online.eeg.inputs import Command
 from bci_online.files.study import load_settings
 from bci_online.gui.window import OperatorWindow
+from bci_online.session.commands import (
+    Drop,
+    Pause,
+    Relabel,
+    Start,
+)
 from bci_online.session.events import Notice, Trial
 from bci_online.session.messages import (
     Connect,
@@ -29,23 +34,26 @@ from bci_online.session.messages import (
 )
 from bci_online.session.scores import score
 from bci_online.session.settings import Display, Settings
+from bci_online.session.state import State
 
 CLASSES = ("left", "right")
 LABELS = ("C3", "Cz", "C4", "Fp1", "")
-CAP = View(Settings(), "cap", labels=LABELS, used=LABELS[:3], classes=CLASSES, progress=(0, 12))
-RUNNING = replace(CAP, step="feedback", running=True, run=1, progress=(1, 40))
+CAP = View(
+    Settings(), step="cap", labels=LABELS, used=LABELS[:3], classes=CLASSES, progress=(0, 12)
+)
+RUNNING = replace(CAP, step="feedback", state=State.RUNNING, run=1, progress=(1, 40))
 FULL_SCREEN = replace(RUNNING, settings=Settings(display=Display(screen=1)))
 REPLAY = replace(RUNNING, position=Position((Path("a.edf"),), 10, 100, 15))
 STEPS = [
     View(Settings()),
-    View(Settings(), "opening"),
+    View(Settings(), step="opening"),
     CAP,
     replace(RUNNING, step="calibration"),
-    replace(RUNNING, paused=True),
-    replace(RUNNING, running=False, verdict="Poor.", calibration_good=False, drift=2.0),
+    replace(RUNNING, state=State.PAUSED),
+    replace(RUNNING, state=State.BETWEEN_RUNS, verdict="Poor.", calibration_good=False, drift=2.0),
     replace(CAP, step="result", folder=Path("here")),
     REPLAY,
-    replace(REPLAY, step="result", running=False, folder=Path("here")),
+    replace(REPLAY, step="result", state=State.BETWEEN_RUNS, folder=Path("here")),
 ]
 
 
@@ -98,7 +106,7 @@ def test_users_text_stays_text_and_does_not_widen_the_window(user):
     trials = (Trial(1, 1, 0, "test", odd, "ok", 0, 2, odd, (0.9, 0.1)),)
     classes = (odd, "right")
     view = replace(RUNNING, classes=classes, trials=trials, score=score(trials, classes))
-    view = replace(view, stream=odd, error=odd, verdict=odd, folder=Path(odd))
+    view = replace(view, header=stream(odd), error=odd, verdict=odd, folder=Path(odd))
     for step in ("feedback", "result"):
         user.window.receive(replace(view, step=step, notices=(Notice(odd + "!", "error"),)))
         holders = [each for each in user.shown(QLabel) if "<b>" in each.text()]
@@ -156,7 +164,7 @@ def test_a_dead_electrode_is_named_before_calibrating(user, sent):
     assert not sent
     user.press("Start calibration")
     user.answer("Drop and start")
-    assert sent == [Command("drop", ["Cz"]), Command("start")]
+    assert sent == [Drop(["Cz"]), Start()]
 
 
 def test_dropping_and_restoring(user, sent):
@@ -165,7 +173,7 @@ def test_dropping_and_restoring(user, sent):
     user.toggle_electrode("Cz")
     user.window.receive(replace(CAP, used=("C3", "C4"), dropped=("Cz",)))
     user.toggle_electrode("Cz")
-    assert sent == [Command("drop", ["Cz"]), Command("drop", [])]
+    assert sent == [Drop(["Cz"]), Drop([])]
 
 
 def test_naming_channels_and_the_cap_file(user, sent):
@@ -174,15 +182,15 @@ def test_naming_channels_and_the_cap_file(user, sent):
     (dialog,) = user.shown(QInputDialog)
     dialog.setTextValue("C4 C3")
     dialog.accept()
-    assert sent.pop() == Command("labels", ["C4", "C3"])
+    assert sent.pop() == Relabel(["C4", "C3"])
     user.press("Save cap…")
     user.choose_file("mine")
     assert load_settings(Path("mine.toml"), {}).labels == LABELS
     user.press("Load cap…")
     user.choose_file("mine.toml")
-    assert sent.pop() == Command("labels", list(LABELS))
+    assert sent.pop() == Relabel(list(LABELS))
     user.window.cap.electrodes.table.item(4, 0).setText("CP3")
-    assert sent.pop() == Command("labels", [*LABELS[:4], "CP3"])
+    assert sent.pop() == Relabel([*LABELS[:4], "CP3"])
 
 
 def test_a_lost_stream_is_an_alarm_and_no_electrode_is_good(user):
@@ -259,8 +267,8 @@ def test_closing_the_participants_window_pauses_and_holds_the_cue(user, sent, qa
     window = user.window
     window.receive(FULL_SCREEN)
     window.presenter.own.close()
-    assert Command("pause") in sent
-    window.receive(replace(FULL_SCREEN, paused=True))
+    assert Pause() in sent
+    window.receive(replace(FULL_SCREEN, state=State.PAUSED))
     window.receive(Scene("cue", "left", 3))
     qapp.processEvents()
     assert not stamps(sent)
@@ -271,6 +279,6 @@ def test_closing_the_participants_window_pauses_and_holds_the_cue(user, sent, qa
 
 def test_full_screen_on_the_only_screen_gives_way_between_runs_and_to_alarms(user):
     full = (Notice("The disk is full.", "error"),)
-    for change in ({"running": False}, {}, {"link": "lost"}, {}, {"notices": full}):
+    for change in ({"state": State.BETWEEN_RUNS}, {}, {"link": "lost"}, {}, {"notices": full}):
         user.window.receive(replace(FULL_SCREEN, **change))
         assert user.window.presenter.own.isVisible() == (not change)

@@ -13,6 +13,7 @@ import bci_online
 from bci_online.decoders.model_file import load_model
 from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
 from bci_online.files.recorder import Recorder
+from bci_online.session.commands import Start
 from bci_online.session.settings import Settings
 
 
@@ -67,7 +68,7 @@ def record(folder, seed, simulated=False):
     path.parent.mkdir(parents=True)
     recorder = Recorder(path, Settings(labels=labels, events=events), list(events), None, id, 0)
     recorder.open_markers(StreamHeader("cues", "Markers", 0, ()))
-    for item in take.inputs():
+    for item in (Start(), *take.inputs()):
         recorder.put(item)
     recorder.close()
 

@@ -10,7 +10,10 @@ import numpy as np
 import pytest
 from support import assert_same_predictions, predictions, simulate
 
-from bci_online.eeg.inputs import Command, Lost, Marker, Opened
+from bci_online.eeg.inputs import Lost, Marker, Opened
+from bci_online.session.commands import (
+    Note,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unable to map the following column")
 
@@ -93,8 +96,8 @@ def test_nothing_private_gets_out(small_take, record, cli, tmp_path):
     xml = xml.replace("<hostname>", "<hostname>SECRET").replace(
         "<hostname />", "<hostname>SECRET</hostname>"
     )
-    inputs = [Opened(small_take.header.from_xml(xml), True), *small_take.inputs()[1:]]
-    inputs += [Command("note", "SECRET", 1040.0), Marker(1041.0, r"C:\SECRET\task.py", "markers")]
+    inputs = [Opened(small_take.header.from_xml(xml)), *small_take.inputs()[1:]]
+    inputs += [Note("SECRET", stamp=1040.0), Marker(1041.0, r"C:\SECRET\task.py", "markers")]
     inputs += [Marker(1042.0, "T0", "markers"), Marker(1043.0, "786")]
     assert "free text were left out: 1" in export(
         cli, record(inputs, out="SECRET", stream="SECRET")
@@ -130,7 +133,7 @@ def test_the_validator_finds_no_error(small_take, record, cli):
     record(small_take, participant="Zoë-1", self_paced=True)
     record(simulate(2, faults=("extra-channels", "nan"), strikes={1: "gap"}))
     unnamed = simulate(1, faults=("no-labels",))
-    record([Opened(unnamed.header, True), unnamed.samples], model="none")
+    record([Opened(unnamed.header), unnamed.samples], model="none")
     export(cli, "recordings")
     validator = shutil.which("bids-validator-deno", path=sysconfig.get_path("scripts"))
     run = subprocess.run([validator, "bids", "--json"], capture_output=True, check=False)

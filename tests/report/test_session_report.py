@@ -9,10 +9,15 @@ import pytest
 from scipy import stats
 from support import predictions, simulate, summary
 
-from bci_online.eeg.inputs import Command, Lost, Opened, Samples
+from bci_online.eeg.inputs import Lost, Opened, Samples
 from bci_online.report.page import _pathless
 from bci_online.report.sessions import read_session
 from bci_online.report.signals import read_signals
+from bci_online.session.commands import (
+    Drop,
+    Note,
+    Relabel,
+)
 
 NOTE = '<script>alert("x")</script> & <img src=http://example.org/a.png>'
 
@@ -24,7 +29,7 @@ def replay(cli, *arguments):
 
 
 def test_a_live_session(take, record, report, tmp_path):
-    folder = record([*take.inputs(), Command("note", NOTE, 1050.0)], simulated=True)
+    folder = record([*take.inputs(), Note(NOTE, stamp=1050.0)], simulated=True)
     text, page = report(folder), (folder / "report.html").read_text(encoding="utf-8")
 
     k, n = summary(folder)["n_correct"], summary(folder)["n_test"]
@@ -148,7 +153,7 @@ def test_odd_class_names_stay_text(small_take, record, report):
 
 def test_a_session_without_cues_or_labels(record, report):
     take = simulate(1, rate=125.0, faults=("no-labels",))
-    text = report(record([Opened(take.header, True), take.samples], model="none"))
+    text = report(record([Opened(take.header), take.samples], model="none"))
     assert "No trial has whole EEG" in text
     assert "8 of 8 passed" in text
 
@@ -189,10 +194,10 @@ def test_openbci(data, cli, report):
 def test_the_operators_commands_are_repeated(record, cli):
     take = simulate(12, rate=125.0, faults=("no-labels",))
     opened, *rest = take.inputs()
-    named = Command("labels", ["C3", "C4", "Cz", "FC3", "HEOG"], 1000.0)
-    folder = record([opened, named, *rest[:16], Command("drop", ["Cz"], 1030.0), *rest[16:]])
+    named = Relabel(["C3", "C4", "Cz", "FC3", "HEOG"], stamp=1000.0)
+    folder = record([opened, named, *rest[:16], Drop(["Cz"], stamp=1030.0), *rest[16:]])
     for one in (folder, replay(cli, folder, "--calibration", "labeled")):
         signals = read_signals(read_session(one))
         assert signals.reproduced
-        assert signals.channels == named.value
+        assert signals.channels == named.labels
         assert all(signals.binned[:-1])

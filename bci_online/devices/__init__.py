@@ -1,0 +1,1 @@
+"""Amplifiers in, decisions out."""

@@ -1,1 +1,0 @@
-"""The process that runs sessions, live or replayed, for a window or the terminal."""

@@ -1,1 +1,0 @@
-"""Everything that talks LSL: inlets, outlets, the simulated participant and the player."""

@@ -1,0 +1,230 @@
+"""A live session: receivers, recorder, engine, task and outputs."""
+
+import contextlib
+import math
+import statistics
+import threading
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pylsl import local_clock
+
+from bci_online.atomic import write_atomically
+from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
+from bci_online.devices.acquisition import connect
+from bci_online.devices.decisions import decision_of
+from bci_online.devices.outputs import open_outputs
+from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Samples
+from bci_online.eeg.markers import SESSION_END, no_cues_message
+from bci_online.eeg.quality import CapMonitor
+from bci_online.errors import UserError
+from bci_online.files.folder import RECORDING, claim_folder, minutes_of_space, set_aside
+from bci_online.files.recorder import Recorder
+from bci_online.runtime.conductor import Conductor
+from bci_online.runtime.model_choice import open_model, resolved
+from bci_online.runtime.results import Results
+from bci_online.runtime.serve import Host
+from bci_online.runtime.shown import ShownSession
+from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start
+from bci_online.session.engine import Engine
+from bci_online.session.events import Event, Notice, StateChanged, Trial
+from bci_online.session.messages import Painted, View
+from bci_online.session.settings import Settings
+from bci_online.session.state import State
+from bci_online.session.tasks import TASKS
+from bci_online.session.tasks.task import Step
+
+_FEWEST_MINUTES, _AMPLE_MINUTES = 10, 120
+_FIRST_CUE_S = 30  # after a run's first marker, which may begin a baseline
+_BEHIND_S = 0.25  # sliding windows are skipped while samples have waited this long
+
+
+class LiveSession(ShownSession):
+    """Connects and records at once. Cues begin with `Start`, or at once if unattended."""
+
+    def __init__(self, settings: Settings, host: Host) -> None:
+        super().__init__(host)
+        source = open_model(settings)
+        self.settings = settings = resolved(settings, source)
+        self.engine = engine = Engine(settings, source, lambda name: load_model(folder / name))
+        engine.outputs += open_outputs(settings, source.classes)
+        self._eeg, markers = connect(settings.stream, settings.markers, lambda: host.cancelled)
+        header = self._eeg.header
+        if not host.windows:  # otherwise the operator names channels at the cap check
+            engine.check(header)
+
+        minutes = minutes_of_space(settings, header)
+        room = f"The disk has room for about {minutes:.0f} minutes of this stream."
+        if minutes < _FEWEST_MINUTES:
+            raise UserError(f"{room} Free some space, or give another --out.")
+        folder = claim_folder(settings)
+        self._recorder = Recorder(
+            folder / RECORDING, settings, source.classes, source.sha256, host.post, local_clock()
+        )
+        task = TASKS[settings.task_name](
+            engine.status, lambda: self._eeg.link == "ok", host.unattended
+        )
+        self._conductor = Conductor(
+            task, self._show_step, self._recorder.put, lambda: self._request(EndRun())
+        )
+        self._ends_at = local_clock() + (settings.duration or math.inf)
+        self._arrived = 0.0
+        self._latencies: list[float] = []
+        self._cap: CapMonitor | None = None
+        self._n_reused = 0
+        self._cue_due: float | None = None
+        engine.outputs.append(self._take)
+        self.results = Results(folder, engine, kind="live", simulated=header.simulated)
+        simulated = " The participant is simulated." if header.simulated else ""
+        engine.emit(Notice(f"Recording {header} into {folder}.{simulated}", "info"))
+        if minutes < _AMPLE_MINUTES:
+            engine.emit(Notice(room))
+        if settings.markers:
+            self._recorder.put(Start(stamp=local_clock()))
+        self._receivers = [self._eeg, markers] if markers else [self._eeg]
+        for receiver in self._receivers:
+            receiver.start(self._recorder, host.post)
+
+    def go_on_without_window(self) -> None:
+        """Carry on in the terminal."""
+        self._conductor.task.unattended = True
+        self._conductor.painted(local_clock())
+        self._request(Resume())
+        self._go_on()
+
+    def handle(self, message: Any, arrived: float) -> None:
+        match message:
+            case Command(stamp=0):  # it comes back stamped once it is recorded
+                self._request(message)
+            case Samples() | Marker() | ClockOffset() | Opened() | Lost() | Command():
+                self._feed(message, arrived)
+            case Notice():
+                self.engine.emit(message)
+            case Painted(number, time) if number == self.scene.number:
+                self._conductor.painted(time)
+
+    def tick(self, now: float) -> float:
+        self._conductor.tick(now)
+        if self._conductor.awaits_paint and not self.host.windows:
+            self._conductor.painted(local_clock())
+        self.over |= now >= self._ends_at
+        return min(self._conductor.due, self._ends_at)
+
+    def finish(self) -> None:
+        self.over = True
+        self._conductor.stop()
+        if not self.settings.markers:
+            self._recorder.put(Marker(local_clock(), str(SESSION_END)))
+        try:
+            for receiver in self._receivers:
+                receiver.stop()
+            self._feed_the_rest()
+            never_started = self.engine.status().state is State.CAP_CHECK
+            self.engine.feed(Finish())
+        finally:
+            self._recorder.close()
+            self._feed_the_rest()
+            if times := self._latencies:
+                spread = {"median": statistics.median(times), "max": max(times)}
+                self.results.about["latency_ms"] = spread
+            self.results.close(complete=True)
+            self.results.saved &= self._recorder.whole
+            self.engine.outputs.clear()  # which closes the outlets
+        if never_started and self.settings.out is None:
+            with contextlib.suppress(OSError):  # Windows refuses while a file in it is open
+                self.results.folder = set_aside(self.results.folder)
+
+    def view(self) -> View:
+        view = super().view()
+        return replace(
+            view,
+            step="cap"
+            if not self.over and (view.error or view.state is State.CAP_CHECK)
+            else view.step,
+            link=self._eeg.link,
+            progress=view.progress if view.calibration_due else self._conductor.task.progress,
+            latency_ms=statistics.median(self._latencies) if self._latencies else None,
+        )
+
+    def _feed(self, item: Input, arrived: float) -> None:
+        self._arrived = arrived
+        self.engine.sliding = local_clock() - arrived < _BEHIND_S
+        self.engine.feed(item)
+        self._show_traces(item)
+        if isinstance(item, Opened):
+            self._cap = CapMonitor(item.header)
+            if self.engine.status().state is State.CAP_CHECK:
+                self._go_on()
+        elif isinstance(item, Samples) and self._cap:
+            for excerpt in self._cap.excerpts(item.values):
+                job = (self._cap, excerpt, self.engine.status().labels)
+                threading.Thread(target=self._check_cap, args=job, daemon=True).start()
+                self._cap = None
+        elif isinstance(item, Marker):
+            self._warn_if_no_marker_matches(arrived)
+
+    def _feed_the_rest(self) -> None:
+        """Feed the engine all that is recorded, so that a replay has nothing more to tell."""
+        for message in self.host.drain():
+            if not isinstance(message, Command) or message.stamp:
+                self.handle(message, local_clock())
+
+    def _take(self, event: Event) -> None:
+        """Record, show and follow one of the engine's events."""
+        if decision := decision_of(event, self.engine.source.classes):
+            self._recorder.put_decision(*decision)
+        self._show_event(event, follow_cues=self.settings.markers is not None)
+        self.host.say(event)
+        match event:
+            case Trial(prediction=str()):
+                self._latencies.append(1000 * (local_clock() - self._arrived))
+            case StateChanged(_, Start() | Recalibrate()) if not (
+                self.over or self.settings.markers
+            ):
+                self._conductor.start()
+            case StateChanged(State.BETWEEN_RUNS, cause):
+                self._conductor.stop()
+                self.results.save()
+                if isinstance(cause, EndRun):
+                    self._go_on()
+
+    def _go_on(self) -> None:
+        """Start the next run or end the session, if there is no operator to do so."""
+        task, status = self._conductor.task, self.engine.status()
+        if self.over or self.settings.markers or status.running or not task.unattended:
+            return
+        gave_up = bool(status.calibration_due and status.trials)
+        self.over = gave_up or task.blocks_done >= self.settings.timing.blocks
+        if not self.over:
+            self.host.post(Start())
+
+    def _show_step(self, step: Step) -> None:
+        before = self.scene
+        self._show(step)
+        if self.scene is not before:
+            self.changed |= step.kind in ("idle", "paused", "cross")
+            self.host.say(self.scene)
+
+    def _request(self, command: Command) -> None:
+        if isinstance(command, Start):
+            self.engine.check(self._eeg.header)
+        elif isinstance(command, Reuse):
+            self._n_reused += 1
+            copy = self.results.folder / f"reused-{self._n_reused}{MODEL_SUFFIX}"
+            write_atomically(copy, load_model(command.path).file or b"")
+            command = Reuse(copy.name)
+        self._recorder.put(replace(command, stamp=local_clock()))
+
+    def _check_cap(self, cap: CapMonitor, excerpt: np.ndarray, labels: tuple[str, ...]) -> None:
+        cap.check(excerpt)
+        if bad := cap.bad_channels(labels):
+            self.host.post(Notice(f"Cap check. {bad}."))
+
+    def _warn_if_no_marker_matches(self, now: float) -> None:
+        if self._cue_due is None:
+            self._cue_due = now + _FIRST_CUE_S
+        elif now > self._cue_due:
+            self._cue_due, status = math.inf, self.engine.status()
+            if status.unmatched and not (status.trials or status.waiting):
+                self.engine.emit(Notice(no_cues_message(status.classes, status.unmatched)))

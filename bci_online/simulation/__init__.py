@@ -1,0 +1,1 @@
+"""The simulated participant and amplifier, and the player of recordings."""
