@@ -172,7 +172,7 @@ class Calibrator:
         if status is not TrialStatus.OK or not (self.model and cut.epoch):
             return status, None
         prediction = self.model.predict(cut.epoch)
-        return TrialStatus.ARTIFACT if prediction.artifact else status, prediction
+        return TrialStatus.ARTIFACT if prediction.artifact or cut.marked_bad else status, prediction
 
     def note_use(self) -> None:
         """Take note that the model has decided or selected."""

@@ -39,7 +39,7 @@ class Slice:
 
     def status(self, trial: int, channels: Sequence[str]) -> TrialStatus:
         """Return ``ok`` if a trial goes into the fit, or else the reason."""
-        rejected = trial in self._rejected
+        rejected = trial in self._rejected or self.cuts[trial].marked_bad
         return TrialStatus.ARTIFACT if rejected else self.cuts[trial].status(channels)
 
     def usable(self, channels: Sequence[str]) -> tuple[str, ...]:
@@ -64,6 +64,7 @@ class Slice:
         source = self._source
         channels = source.in_order(channels)
         whole = {n: cut for n, cut in self.cuts.items() if cut.status(channels) is TrialStatus.OK}
+        whole = {number: cut for number, cut in whole.items() if not cut.marked_bad}
         self._check(Counter(cut.label for cut in whole.values()))
         epochs = (cut.epoch.pick(channels) for cut in whole.values() if cut.epoch)
         trials = np.array([source.features.matrices(epoch) for epoch in epochs])

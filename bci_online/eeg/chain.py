@@ -12,7 +12,7 @@ from scipy.signal import butter, sosfilt
 from bci_online.eeg.channels import MIN_CHANNELS
 from bci_online.eeg.features import Epoch, Features, window_samples
 from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import Samples
+from bci_online.eeg.inputs import BadSpan, Samples
 from bci_online.eeg.quality import dead_channels
 from bci_online.eeg.timeline import RingBuffer, Timeline
 from bci_online.eeg.trial_status import TrialStatus
@@ -134,6 +134,7 @@ class Cut:
     dead: dict[str, TrialStatus] = field(default_factory=dict)
     end_time: float | None = None
     sample: int = 0
+    marked_bad: bool = False  # it is decided and flagged, but never fitted on
 
     def status(self, channels: Sequence[str]) -> TrialStatus:
         """Return ``ok`` if the epoch can be decoded on these channels, or else the reason."""
@@ -169,6 +170,7 @@ class Chain:
         self.signal: Signal | None = None
         self.origin: float | None = None  # the time of the file's or the session's first sample
         self.cues: list[_Cue] = []
+        self.bad_spans: list[BadSpan] = []
         self._count = 0
 
     def add_cue(self, time: float, label: str) -> None:
@@ -231,7 +233,9 @@ class Chain:
         epoch, dead = signal.epoch(cue.sample + first, stop)
         end_time = float(timeline.times.read(stop - 1, stop)[0])
         sample = self._count - timeline.count + cue.sample
-        return Cut(cue.label, cue.time, self._onset(cue), None, epoch, dead, end_time, sample)
+        start_time = cue.time + signal.features.span[0]
+        bad = any(one.start <= end_time and one.stop >= start_time for one in self.bad_spans)
+        return Cut(cue.label, cue.time, self._onset(cue), None, epoch, dead, end_time, sample, bad)
 
     def _failed(self, cue: _Cue, fault: TrialStatus) -> Cut:
         return Cut(cue.label, cue.time, self._onset(cue), fault)

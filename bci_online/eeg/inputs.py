@@ -66,6 +66,14 @@ class Lost:
     stamp: float = 0.0
 
 
+@dataclass(frozen=True, slots=True)
+class BadSpan:
+    """A stretch that a file marks as bad, in local time. It comes before its samples."""
+
+    start: float
+    stop: float
+
+
 @dataclass(frozen=True)
 class Command:
     """One of `session.commands`, given at local time ``stamp``. Without one, it is a request."""
@@ -73,4 +81,4 @@ class Command:
     stamp: float = field(default=0.0, kw_only=True)
 
 
-Input = Opened | Samples | Marker | ClockOffset | Lost | Command
+Input = Opened | Samples | Marker | ClockOffset | Lost | BadSpan | Command

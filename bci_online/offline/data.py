@@ -77,8 +77,17 @@ def _why_unused(cuts: list[Cut]) -> str:
     return f"are not trained on ({', '.join(faults + dead[:6])}).{remedy}"
 
 
-def load_data(data: str | Path, settings: Settings, offline: Offline) -> Data:
-    """Read a folder or ``moabb:NAME``, saying what is left out and why."""
+def load_data(
+    data: str | Path,
+    settings: Settings,
+    offline: Offline,
+    features: Features,
+    samples: bool = False,
+) -> Data:
+    """Read a folder or ``moabb:NAME``, saying what is left out and why.
+
+    With ``samples``, each epoch keeps those of its first band.
+    """
     if str(data).startswith("moabb:"):
         catalogue = moabb_catalogue(str(data).removeprefix("moabb:"), offline.dataset)
     else:
@@ -88,14 +97,14 @@ def load_data(data: str | Path, settings: Settings, offline: Offline) -> Data:
     classes = settings.classes_or(
         catalogue.classes or tuple(named) or _classes_in(catalogue, settings, offline)
     )
-    runs, files = _read(catalogue, settings, offline, classes)
+    runs, files = _read(catalogue, settings, offline, classes, features, samples)
     channels = _shared_channels(runs, settings.drop)
     people: dict[str, list[SessionTrials]] = {}
     for (subject, name), group in groupby(runs, lambda run: (run.subject, run.name)):
         cuts = tuple(cut for run in group for cut in run.cuts)
         people.setdefault(subject, []).append(SessionTrials(subject, name, cuts))
     credit = offline.credit or catalogue.credit
-    return Data(people, classes, channels, offline.features, files, credit)
+    return Data(people, classes, channels, features, files, credit)
 
 
 def _without(catalogue: Catalogue, exclude: Sequence[str]) -> Catalogue:
@@ -124,7 +133,12 @@ def _classes_in(catalogue: Catalogue, settings: Settings, offline: Offline) -> t
 
 
 def _read(
-    catalogue: Catalogue, settings: Settings, offline: Offline, classes: tuple[str, ...]
+    catalogue: Catalogue,
+    settings: Settings,
+    offline: Offline,
+    classes: tuple[str, ...],
+    features: Features,
+    samples: bool,
 ) -> tuple[list[SessionTrials], list[str]]:
     """Return each run that has trials, and the files' hashes."""
     runs: list[SessionTrials] = []
@@ -134,7 +148,7 @@ def _read(
     for subject, session, recording in _recordings(catalogue):
         if recording.simulated and not offline.simulated:
             skipped.append(f"{recording.path} is simulated")
-        elif cuts := _cuts(recording, settings, offline, classes):
+        elif cuts := _cuts(recording, settings, offline, classes, features, samples):
             runs.append(SessionTrials(subject, session, cuts))
             if recording.path.is_file():
                 if recording.sha256 in files:
@@ -161,18 +175,22 @@ def _recordings(catalogue: Catalogue) -> Iterator[tuple[str, str, Recording]]:
 
 
 def _cuts(
-    recording: Recording, settings: Settings, offline: Offline, classes: tuple[str, ...]
+    recording: Recording,
+    settings: Settings,
+    offline: Offline,
+    classes: tuple[str, ...],
+    features: Features,
+    samples: bool,
 ) -> tuple[Cut, ...]:
     """Return a run's cuts without their samples, or nothing if none is whole."""
-    features = offline.features
     cuts, labels = read_cuts(recording, settings, classes, features)
     if offline.zero_phase:
         cuts = zero_phase_cuts(recording, settings, features, cuts, labels)
     channels = next((cut.epoch.channels for cut in reversed(cuts) if cut.epoch), None)
     for row, cut in enumerate(cuts):
         if cut.epoch and cut.epoch.channels == channels:
-            no_samples = cut.epoch.data[..., :0].copy()
-            cuts[row] = replace(cut, epoch=replace(cut.epoch, data=no_samples))
+            kept = cut.epoch.data[:1, :, : None if samples else 0].copy()
+            cuts[row] = replace(cut, epoch=replace(cut.epoch, data=kept))
         else:
             cuts[row] = replace(cut, epoch=None, fault=cut.fault or TrialStatus.CHANNELS)
     return tuple(cuts) if channels else ()

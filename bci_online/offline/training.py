@@ -43,7 +43,7 @@ def train(data: str | Path, settings: Settings) -> Model:
     offline.check_extras()
     name, features = offline.decoders[0], offline.features
     with one_thread():
-        loaded = load_data(data, settings, offline)
+        loaded = load_data(data, settings, offline, offline.features)
         channels, subjects = loaded.channels, loaded.subjects(loaded.people)
         loaded.check_classes(subjects.values())
         decoder = offline.decoder(name, channels, loaded.classes, len(subjects))

@@ -52,7 +52,7 @@ def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
     offline.check_extras()
     (out / "folds").mkdir(parents=True, exist_ok=True)
     with _workers(offline), one_thread():
-        loaded = load_data(data, settings, offline)
+        loaded = load_data(data, settings, offline, offline.features)
         folds = make_folds(loaded, offline.protocol, offline.modes)
         results = _run(loaded, folds, offline, out / "folds")
     record = {

@@ -11,7 +11,7 @@ from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import standard_label
 from bci_online.eeg.clocks import Clocks
 from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import Command, Input, Lost, Marker, Opened, Samples
+from bci_online.eeg.inputs import BadSpan, Command, Input, Lost, Marker, Opened, Samples
 from bci_online.eeg.markers import FEEDBACK
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
@@ -114,6 +114,8 @@ class Engine:
                 case Lost():
                     self._intake.lose()
                     self._cut()
+                case BadSpan() as span:
+                    self._intake.chain.bad_spans.append(span)
                 case Command() as command:
                     self._obey(command)
         self._settle()
@@ -144,7 +146,7 @@ class Engine:
             problem=intake.problem,
             labels=intake.labels,
             used=(calibrator.model or calibrator).channels,
-            dropped=calibrator.dropped,
+            dropped=(*intake.marked_bad, *calibrator.dropped),
             unit_factor=signal.units.factor if signal else 1.0,
             seconds=self._seconds,
             measured_rate=signal.timeline.measured_rate if signal else None,

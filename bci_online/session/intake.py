@@ -40,6 +40,7 @@ class Intake:
         self.header: StreamHeader | None = None
         self.labels: tuple[str, ...] = ()
         self.problem: str | None = None  # why this stream gives no epochs
+        self.marked_bad: tuple[str, ...] = ()  # channels that their file marks so
         self.unmatched: Counter[str] = Counter()
         self._warn = warn
         self._asked, self._default = settings.channels, default_channels
@@ -96,6 +97,7 @@ class Intake:
     def next_file(self) -> None:
         """Count time anew."""
         self.chain.origin = self._labelled = None
+        self.chain.bad_spans.clear()
         self._last_cue = (-math.inf, "")
 
     def cued(self, marker: Marker) -> str | None:
