@@ -1,13 +1,10 @@
 """Which frozen model decides a person's trials, on which electrodes, and how that changes."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
-import numpy as np
-
-from bci_online.calibration.drift import RECENT_TRIALS, drift
-from bci_online.calibration.slice import Calibration, Slice
+from bci_online.calibration.drift import DriftWatch
+from bci_online.calibration.slice import Slice
+from bci_online.calibration.verdict import Calibration
 from bci_online.decoders.model import Model, Prediction
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import DEFAULT_CHANNELS, standard_label
@@ -56,7 +53,8 @@ class Calibrator:
         self._offered: tuple[str, ...] = ()
         self._rate = 0.0
         self._calibrated_on: tuple[float, tuple[str, ...]] | None = None
-        self._recent: deque[np.ndarray] = deque(maxlen=RECENT_TRIALS)
+        self._watch: DriftWatch | None = None
+        self.worst_drift: float | None = None
 
     @property
     def basis(self) -> Model:
@@ -83,11 +81,10 @@ class Calibrator:
         """Whether the stream's rate or channels are no longer those of the calibration."""
         return self._calibrated_on not in (None, (self._rate, self._offered))
 
-    @cached_property
+    @property
     def drift(self) -> float | None:
         """How far the latest trials lie from the calibration. Over 1 is too far."""
-        target = self.model and self.model.target
-        return drift(target, np.array(self._recent)) if target else None
+        return self._watch.drift if self._watch else None
 
     def default_channels(self) -> Sequence[str]:
         """Return the sensorimotor sites for a model of the whole head, or else the model's own."""
@@ -127,10 +124,16 @@ class Calibrator:
         if not (channels := self.slice_channels()):
             return
         self._calibrated_on = self._rate, self._offered
-        if self.slice.complete(channels, replace):
+        extended, complete = self.slice.extended, self.slice.complete(channels, replace)
+        if not extended and (lacking := self.slice.lacking(channels)):
+            self._warn(
+                f"The calibration's trials hold too few of the class {lacking}, so it goes on "
+                "until each class has its share."
+            )
+        if complete:
             calibration = self.slice.fit(channels)
             # Built-in cues make up for the artifacts that the fit has just found.
-            if not replace or self.slice.complete(channels, replace):
+            if not replace or self.slice.extended or self.slice.complete(channels, replace):
                 self.accept(calibration)
 
     def accept(self, calibration: Calibration) -> None:
@@ -186,15 +189,17 @@ class Calibrator:
             self.scored_own_slice = True
             self._warn("The model was calibrated on this data, so the score is no test of it.")
         matrices = self.model.matrices(epoch)
-        self._recent.append(matrices)  # artifacts too: a large drift makes every epoch one
-        vars(self).pop("drift", None)
+        if self._watch and self.model.target:  # artifacts too: a large drift makes every epoch one
+            for text in self._watch.take(matrices[0], self.model.target.recentering[0]):
+                self._warn(text)
+        if self.drift is not None:
+            self.worst_drift = max(self.drift, self.worst_drift or 0)
         if self._adaptive and not prediction.artifact:
             self.model = self.model.update(matrices[None])
 
     def _use(self, model: Model | None, calibration: Calibration | None = None) -> None:
         self.model, self.calibration = model, calibration
-        self._recent.clear()
-        vars(self).pop("drift", None)
+        self._watch = DriftWatch(model.target, model.channels) if model and model.target else None
 
     def _use_as_given(self, model: Model, channels: Sequence[str]) -> None:
         self._use(model.for_cap([name for name in channels if name in model.channels]))

@@ -1,25 +1,75 @@
-"""How far the EEG has moved since the calibration."""
+"""How far the EEG has moved since the calibration, and whether one electrode is to blame."""
+
+from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
-from bci_online.decoders.geometry import congruence, logm
+from bci_online.decoders.geometry import congruence, logm, whitener
 from bci_online.decoders.model import Target
+from bci_online.decoders.potato import noise_floor
 
-RECENT_TRIALS = 8
+_RECENT_TRIALS = 8
 _FEWEST_TRIALS = 4
 _TOO_FAR = 1.5  # times the spread of the calibration's own trials
+_ELECTRODE_RATIO = 6  # of power, beyond what the rest of the cap did
 
 
-def drift(target: Target, trials: np.ndarray) -> float | None:
-    """Return how far the centre of trials, (n, n_segments, p, p), lies from the reference.
+class DriftWatch:
+    """Compares the latest test trials with the calibration's, in the decoded band.
 
-    Above 1, a new calibration is due. None with too few trials.
+    Attributes
+    ----------
+    drift : float or None
+        How far their centre lies from the reference, less what chance would give. Above 1, a new
+        calibration is due. None with too few trials.
     """
-    if len(trials) < _FEWEST_TRIALS:
-        return None
-    stacks = (trials[:, 0], target.trials[:, 0])
-    recent, own = (logm(congruence(stack, target.recentering[0])) for stack in stacks)
-    variance = own.var(0, ddof=1).sum() + 1e-12
-    by_chance = variance * (1 / len(recent) + 1 / len(own))
-    shift = np.square(np.median(recent, axis=0)).sum()  # one artifact is no drift
-    return float(np.sqrt(max(shift - by_chance, 0) / variance) / _TOO_FAR)
+
+    def __init__(self, target: Target, channels: Sequence[str]) -> None:
+        self.drift: float | None = None
+        self._channels = channels
+        self._floor = noise_floor(target.trials[:, 0])
+        self._own = target.trials[:, 0] + self._floor
+        self._variance = logm(congruence(self._own, target.recentering[0])).var(0, ddof=1).sum()
+        self._recent: deque[np.ndarray] = deque(maxlen=_RECENT_TRIALS)
+        self._told: set[str] = set()
+
+    def take(self, matrix: np.ndarray, recentering: np.ndarray) -> list[str]:
+        """Take a trial's covariance and the present whitener, and return what is new to warn of."""
+        self._recent.append(matrix + self._floor)
+        if len(recent := np.array(self._recent)) < _FEWEST_TRIALS:
+            return []
+        reference = np.linalg.inv(recentering @ recentering) + self._floor
+        centre = np.median(logm(congruence(recent, whitener(reference))), axis=0)
+        by_chance = 1 / len(recent) + 1 / len(self._own)
+        shift = np.square(centre).sum() / (self._variance + 1e-12) - by_chance
+        self.drift = float(np.sqrt(max(shift, 0)) / _TOO_FAR)
+        if len(recent) < _RECENT_TRIALS:
+            return []
+        found = [
+            f"{name} has changed much since the calibration. Check its contact, or drop it, and "
+            "recalibrate."
+            for name in self._changed(recent)
+        ]
+        if self.drift > 1:
+            found.append(
+                "The EEG has drifted far from the calibration, which lowers the score. Check the "
+                "electrodes, and recalibrate."
+            )
+        news = [text for text in found if text not in self._told]
+        self._told.update(news)
+        return news
+
+    def _changed(self, recent: np.ndarray) -> list[str]:
+        """Name the electrodes that lost their signal, or gained one that no other has."""
+        change = _log_powers(recent) - _log_powers(self._own)
+        total, unshared = change - np.median(change, axis=1, keepdims=True)
+        changed = np.maximum(-total, unshared) > np.log(_ELECTRODE_RATIO)
+        return [name for name, flag in zip(self._channels, changed, strict=True) if flag]
+
+
+def _log_powers(matrices: np.ndarray) -> np.ndarray:
+    """Return each channel's typical power, and what is left of it given the other channels."""
+    total = np.diagonal(matrices, axis1=1, axis2=2)
+    unshared = 1 / np.diagonal(np.linalg.inv(matrices), axis1=1, axis2=2)
+    return np.median(np.log([total, unshared]), axis=1)

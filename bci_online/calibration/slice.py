@@ -1,11 +1,11 @@
-"""The calibration slice: which trials and electrodes count, when it is complete, its verdict."""
+"""The calibration slice: which of its trials and electrodes count, and when it is complete."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from bci_online.calibration.verdict import Calibration, judged
 from bci_online.decoders.model import Model
 from bci_online.decoders.potato import outliers
 from bci_online.eeg.chain import Cut, dead_in_most
@@ -13,18 +13,6 @@ from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 
 _FEWEST_TRIALS = 2
-_ENOUGH_TRIALS = 6
-_ENOUGH_PER_CLASS_ALONE = 5
-_TOLERABLE_ARTIFACTS = 1 / 3
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """A calibrated model, and whether its slice was ``good``, with a ``verdict`` in plain words."""
-
-    model: Model
-    good: bool
-    verdict: str
 
 
 class Slice:
@@ -35,12 +23,14 @@ class Slice:
         self.cuts: dict[int, Cut] = {}  # by trial number
         self._source = source
         self._labeled = labeled
-        self._rejected: set[int] = set()
+        self._left_out: dict[int, TrialStatus] = {}
+        self.extended = False  # until every class has its share
 
     def status(self, trial: int, channels: Sequence[str]) -> TrialStatus:
         """Return ``ok`` if a trial goes into the fit, or else the reason."""
-        rejected = trial in self._rejected or self.cuts[trial].marked_bad
-        return TrialStatus.ARTIFACT if rejected else self.cuts[trial].status(channels)
+        cut = self.cuts[trial]
+        status = TrialStatus.ARTIFACT if cut.marked_bad else cut.status(channels)
+        return self._left_out.get(trial, status)
 
     def usable(self, channels: Sequence[str]) -> tuple[str, ...]:
         """Return the cued class of each trial that goes into the fit."""
@@ -57,14 +47,40 @@ class Slice:
         usable = len(self.usable(channels))
         fewest = max(_FEWEST_TRIALS, self.size // 3)
         most = 2 * self.size if replace else self.size
-        return usable >= self.size or (len(self.cuts) >= most and usable >= fewest)
+        if not (usable >= self.size or (len(self.cuts) >= most and usable >= fewest)):
+            return False
+        # Recentering on one class would put that class on the boundary.
+        self.extended |= (
+            self._rarest(channels)[1] < min(usable, self.size) // len(self._source.classes) / 3
+        )
+        return not self.lacking(channels)
+
+    def lacking(self, channels: Sequence[str]) -> str | None:
+        """Return the class that a lopsided slice is waiting for."""
+        rarest, count = self._rarest(channels)
+        return rarest if self.extended and count < self._share else None
+
+    @property
+    def _share(self) -> int:
+        return max(1, self.size // len(self._source.classes))
+
+    def _rarest(self, channels: Sequence[str]) -> tuple[str, int]:
+        counts = Counter(cut.label for cut in self._whole(channels).values())
+        return min(((name, counts[name]) for name in self._source.classes), key=lambda one: one[1])
+
+    def _whole(self, channels: Sequence[str]) -> dict[int, Cut]:
+        sound = {n: cut for n, cut in self.cuts.items() if cut.status(channels) is TrialStatus.OK}
+        return {number: cut for number, cut in sound.items() if not cut.marked_bad}
 
     def fit(self, channels: Sequence[str]) -> Calibration:
         """Calibrate on these channels. Unlabeled calibration is not handed the labels."""
         source = self._source
         channels = source.in_order(channels)
-        whole = {n: cut for n, cut in self.cuts.items() if cut.status(channels) is TrialStatus.OK}
-        whole = {number: cut for number, cut in whole.items() if not cut.marked_bad}
+        whole, surplus = self._whole(channels), {}
+        for name in source.classes if self.extended else ():
+            for number in [n for n, cut in whole.items() if cut.label == name][: -self._share]:
+                surplus[number] = TrialStatus.SURPLUS
+                del whole[number]
         self._check(Counter(cut.label for cut in whole.values()))
         epochs = (cut.epoch.pick(channels) for cut in whole.values() if cut.epoch)
         trials = np.array([source.features.matrices(epoch) for epoch in epochs])
@@ -77,8 +93,9 @@ class Slice:
             rejected &= np.isin(labels, labels[~rejected])
             labels = labels[~rejected]
         model = source.calibrate(channels, trials[~rejected], labels)
-        self._rejected = {number for number, out in zip(whole, rejected, strict=True) if out}
-        return _judged(model, self.usable(channels), int(rejected.sum()))
+        artifacts = np.array(list(whole))[rejected].tolist()
+        self._left_out = surplus | dict.fromkeys(artifacts, TrialStatus.ARTIFACT)
+        return judged(model, self.usable(channels), int(rejected.sum()))
 
     def _check(self, counts: Counter[str]) -> None:
         if counts.total() < _FEWEST_TRIALS:
@@ -89,29 +106,3 @@ class Slice:
                 f"The calibration has no usable trial of {' or '.join(missing)}, and there is no "
                 "source model to stand in. Raise --calibration-trials."
             )
-
-
-def _judged(model: Model, cued: Sequence[str], n_rejected: int) -> Calibration:
-    """Return the calibration with a sentence or two for the operator.
-
-    This judges the signal. Only feedback trials can show how well the person is decoded.
-    """
-    tally = f"{len(cued)} clean trials" + (
-        f", {n_rejected} left out as artifacts" * bool(n_rejected)
-    )
-    if advice := _advice(model, cued, n_rejected):
-        return Calibration(model, False, f"Poor calibration: {tally}. {advice}")
-    return Calibration(model, True, f"Good calibration: {tally}.")
-
-
-def _advice(model: Model, cued: Sequence[str], n_rejected: int) -> str:
-    n_clean = len(cued)
-    if n_rejected >= _TOLERABLE_ARTIFACTS * (n_clean + n_rejected):
-        return "Ask the participant to relax the jaw and blink between trials, then recalibrate."
-    if n_clean < _ENOUGH_TRIALS:
-        return f"Recalibrate with at least {_ENOUGH_TRIALS}."
-    rarest = min(model.classes, key=cued.count)
-    wanted = 1 if model.source else _ENOUGH_PER_CLASS_ALONE
-    if model.calibration == "labeled" and cued.count(rarest) < wanted:
-        return f"{cued.count(rarest)} are of {rarest}: recalibrate with more trials."
-    return ""

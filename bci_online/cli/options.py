@@ -78,6 +78,7 @@ decoding = together(
     switch("adaptive", "Keep recentering on the test trials. The results say so."),
     switch("self-paced", "After the calibration, give feedback without cues."),
     click.option("--participant", metavar="ID", help="Names the folders that results go into."),
+    switch("borrow-calibration", "Allow another participant's calibration. The results say so."),
     click.option(
         "--out",
         metavar="DIR",

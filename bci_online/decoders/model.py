@@ -77,6 +77,8 @@ class Model:
         None for a blank model, which only a labeled calibration can make predict.
     target
         None until it is calibrated. Then the ``members`` score recentered matrices.
+    participant
+        Whose calibration it is, if that is known.
     file
         The bytes that it was loaded from, if it was.
     """
@@ -90,6 +92,7 @@ class Model:
     source_channels: tuple[str, ...] = field(default=(), repr=False)
     target: Target | None = field(default=None, repr=False)
     members: tuple[Member, ...] = field(default=(), repr=False)
+    participant: str = ""
     file: bytes | None = field(default=None, repr=False)
 
     @cached_property
@@ -258,5 +261,6 @@ class Model:
             ("People", ", ".join(self.origin.get("people", ()))),
             ("Credit", self.origin.get("credit", "")),
             ("Calibration", calibration),
+            ("Participant", self.participant),
         ]
         return [(name, text) for name, text in rows if text]

@@ -183,6 +183,7 @@ class Header(BaseModel):
     source_channels: tuple[Name, ...] = Field(max_length=MAX_CHANNELS)
     features: Features
     origin: Origin
+    participant: str = Field(default="", max_length=200)
     mirror: Mirror | None = None
     components: int | None = Field(default=None, ge=1)
     pull: float | None = Field(default=None, ge=0, le=1)
@@ -199,6 +200,7 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
         "source_channels": model.source_channels,
         "features": model.features.model_dump(),
         "origin": model.origin,
+        "participant": model.participant,
     }
     arrays: Arrays = {}
     if source := model.source:
@@ -250,6 +252,7 @@ def put_together(content: Any, arrays: Arrays) -> Model:
         content["origin"],
         source,
         header.source_channels,
+        participant=header.participant,
     )
     if source or "slice" in arrays:
         _require(model.in_order(model.channels) == model.channels, "its channels are out of order")

@@ -13,6 +13,8 @@ from bci_online.decoders.geometry import congruence, expm, log_spectrum, logm, w
 
 _DECODED_BAND_RATIO = 5  # its rhythms wax and wane by themselves
 _OTHER_BAND_RATIO = 3
+_LATER_OTHER_BAND_RATIO = 4  # slow waves grow in the course of a session
+_FLOOR = 0.02
 _FEWEST_TRIALS = 5  # with fewer, an outlier cannot be told from the rest
 
 
@@ -26,13 +28,23 @@ class Potato:
     @classmethod
     def around(cls, matrices: np.ndarray) -> "Potato":
         """Fit it to clean trials, (n_trials, n_bands, p, p)."""
-        whiteners, distances = _centre_and_distances(matrices)
-        return cls(whiteners, _radii(distances))
+        whiteners, distances = _centre_and_distances(matrices + noise_floor(matrices))
+        return cls(whiteners, _radii(distances, _LATER_OTHER_BAND_RATIO))
 
     def flags(self, matrices: np.ndarray) -> bool:
         """Whether one epoch's matrices, (n_segments, p, p), show an artifact."""
         gains = log_spectrum(matrices[: len(self.radii)], self.whiteners)[:, -1]
         return bool((gains > self.radii).any())
+
+
+def noise_floor(matrices: np.ndarray) -> np.ndarray:
+    """Return what to add to trials, (n_trials, ..., p, p), before their changes are judged.
+
+    Between electrodes that are close or bridged there is next to no signal, and a microvolt more
+    would count as a large gain.
+    """
+    power = np.median(np.diagonal(matrices, axis1=-2, axis2=-1).mean(-1), axis=0)
+    return _FLOOR * power[..., None, None] * np.eye(matrices.shape[-1])
 
 
 def outliers(matrices: np.ndarray) -> np.ndarray:
@@ -48,8 +60,8 @@ def outliers(matrices: np.ndarray) -> np.ndarray:
     return rejected
 
 
-def _radii(distances: np.ndarray) -> np.ndarray:
-    ratios = [_DECODED_BAND_RATIO] + [_OTHER_BAND_RATIO] * (distances.shape[1] - 1)
+def _radii(distances: np.ndarray, other_ratio: float = _OTHER_BAND_RATIO) -> np.ndarray:
+    ratios = [_DECODED_BAND_RATIO] + [other_ratio] * (distances.shape[1] - 1)
     return np.median(distances, axis=0) + np.log(ratios)
 
 

@@ -19,6 +19,8 @@ EEG_BAND = (7.0, 35.0)  # above blinks and sweat, below mains
 MAINS_HZ = (50.0, 60.0)
 NOISY_MICROVOLTS = 60.0  # RMS in the band; scalp EEG has 3 to 30
 NOISY_RATIO = 4.0  # of the band's RMS to the cap's median
+BRIDGED = 1e-3  # of `unlikeness`; sound neighbours have about 0.03
+_ALL_ALIKE = 0.01  # the median pair of a sound cap has over 0.1
 MAINS_RATIO = 3.0  # of the hum's RMS to the cap's median in the band
 CHECKED_S = 4.0
 EVERY_S = 15.0
@@ -62,7 +64,7 @@ def dead_channels(values: np.ndarray, rate: float) -> dict[int, TrialStatus]:
 
 @dataclass(frozen=True)
 class CapCheck:
-    """Each channel's state: ``good``, ``flat``, ``railed``, ``nan``, ``noisy`` or ``mains``.
+    """Each channel's state: good, flat, railed, nan, noisy, mains or bridged.
 
     ``power`` is in squared microvolts per hertz, shape (n_frequencies, n_channels).
     """
@@ -87,11 +89,32 @@ def assess(values: np.ndarray, rate: float) -> CapCheck:
     typical = alive[(len(alive) - 1) // 2] if len(alive) else 0.0
     noisy = level > min(NOISY_RATIO * typical, NOISY_MICROVOLTS)
     states = np.where(noisy, "noisy", np.where(hum > MAINS_RATIO * typical, "mains", "good"))
+    sound = np.flatnonzero([state == "good" and n not in dead for n, state in enumerate(states)])
+    taper = np.hanning(len(values))[:, None]  # or a drift that all share would leak into the band
+    spectra = np.fft.rfft((values[:, sound] - values[:, sound].mean(axis=0)) * taper, axis=0)
+    hertz = np.fft.rfftfreq(len(values), 1 / rate)
+    spectra = spectra[(hertz >= EEG_BAND[0]) & (hertz <= EEG_BAND[1])]
+    unlike = unlikeness((spectra.T @ spectra.conj()).real)
+    states = states.astype(object)
+    states[sound[(unlike < BRIDGED).any(axis=0) | all_alike(unlike)]] = "bridged"
     return CapCheck(
         tuple(dead.get(column, str(state)) for column, state in enumerate(states)),
         frequencies,
         power,
     )
+
+
+def unlikeness(covariance: np.ndarray) -> np.ndarray:
+    """Return the power of each pair's difference, as a share of the pair's power, or 1."""
+    powers = covariance.diagonal()
+    shares = 1 - 2 * covariance / (powers[:, None] + powers + 1e-30)
+    np.fill_diagonal(shares, 1)
+    return shares
+
+
+def all_alike(unlike: np.ndarray) -> bool:
+    """Whether one signal drowns all channels, as when the reference is loose."""
+    return len(unlike) > 2 and np.median(unlike[np.triu_indices(len(unlike), 1)]) < _ALL_ALIKE
 
 
 def _spectrum(values: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:

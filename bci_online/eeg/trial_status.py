@@ -15,6 +15,7 @@ class TrialStatus(StrEnum):
 
     OK = "ok", "Decided, or used for calibration"
     ARTIFACT = "artifact", "Unusually strong activity, such as a blink or a clench"
+    SURPLUS = "surplus", "Its class had enough calibration trials without it"
     GAP = "gap", "Samples were missing from the epoch"
     FLAT = "flat", "An electrode in use was flat"
     RAILED = "railed", "An electrode in use was at the amplifier's limit"

@@ -23,6 +23,7 @@ _HIGHEST_HZ = 70
 _REMEDIES = {
     DEAD: "Flat, railed or NaN: check the lead, or drop it.",
     ("noisy", "mains"): "Noisy or mains: add gel; if on all, check ground and reference.",
+    ("bridged",): "Bridged: remove the gel between them; if all are, check the reference.",
 }
 
 

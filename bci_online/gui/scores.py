@@ -21,10 +21,12 @@ def outcome(trial: Trial) -> str:
     return verdict if trial.status == "ok" else f"{verdict}, flagged: {trial.status}"
 
 
-def _against_chance(score: Score, n_classes: int) -> str:
+def _against_chance(score: Score) -> str:
     if score.p_value is None:
         return "No trial has been scored yet."
-    chance = f"Chance is {1 / n_classes:.0%}."
+    chance = f"Chance is {score.chance:.0%}."
+    if score.balanced_accuracy not in (None, score.accuracy):
+        chance += f" Balanced accuracy: {score.balanced_accuracy:.0%}."
     if score.needed is None:
         return f"{chance} Too few trials yet to tell this from it."
     verdict = "Above" if score.n_correct >= score.needed else "Not above"
@@ -74,7 +76,7 @@ class ScoreCard(Card):
         self._shown = shown
         self.accuracy.setText("Score" if score.accuracy is None else f"{score.accuracy:.0%}")
         self.tally.setText(f"{score.n_correct} of {score.n_test} correct" if score.n_test else "")
-        self.chance.setText(_against_chance(score, len(view.classes)))
+        self.chance.setText(_against_chance(score))
         adaptive = "; adaptive recentering" if settings.adaptive else ""
         self._method.setText(f"Model: {settings.model}; calibration: {calibration}{adaptive}")
         self._show_confusion(view)

@@ -91,7 +91,7 @@ class LiveForm(QtWidgets.QWidget):
 
     def _suit_calibration(self, name: str, given: Collection[str] = ()) -> None:
         """Use a saved calibration as it is, as ``run`` does, and calibrate any other model."""
-        settings = self._settings.model_copy(update={"model": name})
+        settings = self._settings.model_copy(update={"model": name, "borrow_calibration": True})
         with contextlib.suppress(UserError):  # Connect says what is wrong with it
             kind = calibration_for(open_model(settings), settings, given)
             self.calibration.setCurrentIndex(self.calibration.findData(kind))
@@ -163,5 +163,10 @@ class SetupPage(QtWidgets.QTabWidget):
             self.live.fill(view.settings)
 
     def next_participant(self) -> None:
-        """Keep the study's settings, but not the last person's name."""
+        """Keep the study's settings, but not the last person's name or calibration."""
+        settings = Settings(model=self.live.model.source or "none")
+        with contextlib.suppress(UserError):
+            if open_model(settings).target:
+                self.live.model.select(Settings().model)
+                self.live.calibration.setCurrentIndex(0)
         self.live.participant.clear()

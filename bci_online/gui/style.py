@@ -23,6 +23,7 @@ STATES = {
     "good": ("good", PALE, INK),
     "mains": ("mains", YELLOW, INK),
     "noisy": ("noisy", ORANGE, INK),
+    "bridged": ("bridged", ORANGE, INK),
     "flat": ("flat", INK, PAPER),
     "railed": ("railed", RED, PAPER),
     "nan": ("NaN", RED, PAPER),

@@ -20,6 +20,7 @@ from bci_online.eeg.quality import SPECTRUM_HZ
 from bci_online.report.physiology import RHYTHMS, percent
 from bci_online.report.statistics import exact_interval, mean_and_error
 from bci_online.session.events import Trial
+from bci_online.session.scores import Score
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -171,14 +172,16 @@ def selections(made: Sequence[tuple[float, str]], classes: Sequence[str]) -> Fig
 
 
 @_svg
-def people(tallies: Mapping[str, tuple[int, int]], mean: float, chance: float) -> Figure:
-    """Draw each person's accuracy and its interval, from their right and their test trials."""
+def people(tallies: Mapping[str, Score], mean: float, chance: float) -> Figure:
+    """Draw each person's accuracy and its interval."""
     figure = Figure((_WIDTH, 2.5))
     axes = figure.subplots()
-    for place, (n_correct, n) in enumerate(tallies.values()):
-        low, high = exact_interval(n_correct, n)
+    for place, tally in enumerate(tallies.values()):
+        low, high = exact_interval(tally)
         axes.vlines(place, 100 * low, 100 * high, _COLOURS[0])
-        axes.plot(place, 100 * n_correct / n, "o", color=_COLOURS[0], clip_on=False)
+        axes.plot(
+            place, 100 * tally.n_correct / tally.n_test, "o", color=_COLOURS[0], clip_on=False
+        )
     axes.axhline(100 * mean, color=_COLOURS[1], linewidth=1, label="mean")
     _chance(axes, 100 * chance)
     axes.set_xticks(range(len(tallies)), list(tallies), rotation=90 * (len(tallies) > 12))

@@ -122,8 +122,9 @@ def _scoring(session: Session) -> Iterator[str]:
     if n_test := session.score.n_test:
         yield (
             f"Accuracy counts all {_count(n_test, 'test trial')}, including those flagged as "
-            "artifacts; a trial without a decision counts as wrong. It was compared with chance "
-            f"(1/{len(session.classes)}) by a one-sided exact binomial test."
+            "artifacts; a trial without a decision counts as wrong. It was compared with the share "
+            f"of the most frequent class ({session.score.chance:.0%}) by a one-sided exact "
+            f"binomial test on the {session.score.n_independent} trials that did not overlap."
         )
 
 

@@ -21,10 +21,9 @@ from bci_online.files.recording import open_recording
 from bci_online.files.xdf_session import SessionRecording
 from bci_online.runtime.replay import ReplayPlan
 from bci_online.session.events import Trial
-from bci_online.session.scores import Score, score
-from bci_online.session.settings import Settings
+from bci_online.session.scores import Overlaps, Score, score
+from bci_online.session.settings import ANONYMOUS, Settings
 
-ANONYMOUS = Settings().participant
 _SUMMARY_KEYS = (
     *("kind", "started", "complete", "declared_rate", "measured_rate", "gaps", "lost_samples"),
     *("labels", "channels", "dropped", "notes", "warnings", "versions"),
@@ -51,6 +50,7 @@ class Protocol:
     calibration: str
     slice_size: int
     reused: str
+    borrowed: bool
     adaptive: bool
     simulated: bool
     trained_on: bool
@@ -61,6 +61,7 @@ class Protocol:
         if self.slice_size:
             steps.append(f"{self.calibration} calibration on {self.slice_size} trials")
         adaptive = ", adaptive" if self.adaptive else ""
+        adaptive += ", borrowed from another participant" if self.borrowed else ""
         return f"{' and '.join(steps) or 'no calibration'}{adaptive}"
 
 
@@ -74,6 +75,7 @@ def protocol_of(
         lineage = (earlier.decoder, earlier.origin, earlier.features.model_dump())
         model = hashlib.sha256(json.dumps(lineage, sort_keys=True).encode()).hexdigest()
         model_name = "saved calibration"
+    owner = summary.get("calibration_of")
     calibrated = bool(summary["calibrations"])
     return Protocol(
         classes=tuple(summary["classes"]),
@@ -82,6 +84,7 @@ def protocol_of(
         calibration=summary["calibration"] if calibrated else "none",
         slice_size=settings.calibration_trials if calibrated else 0,
         reused=reused,
+        borrowed=settings.borrow_calibration and owner not in (None, settings.participant),
         adaptive=settings.adaptive,
         simulated=summary["simulated"],
         trained_on=summary.get("trained_on_this_data", False),
@@ -138,7 +141,7 @@ class Session:
         elif not paths[0].exists():
             raise UserError(f"Its {files.RECORDING} is no longer in the session's folder.")
         first = open_recording(paths[0])
-        given = self.settings.model_dump()
+        given = self.settings.model_dump() | {"borrow_calibration": True}
         if self.summary["model_hash"]:
             given["model"] = str(self.folder / files.SOURCE_MODEL)
         if isinstance(first, SessionRecording):  # repeating a setting would override the operator
@@ -218,6 +221,8 @@ def _read(folder: Path, models: Path | None = None) -> Session:
                 folder / files.SELECTIONS, lambda at, name: (float(at), spelled[name])
             )
 
+        features, overlaps = Features.model_validate(summary["model"]["features"]), Overlaps()
+
         def trial(*row: str) -> Trial:
             run, number, onset, phase, label, prediction, status, *chances = row
             return Trial(
@@ -228,13 +233,14 @@ def _read(folder: Path, models: Path | None = None) -> Session:
                 cue_time=float(onset),
                 prediction=spelled[prediction] if prediction else None,
                 probabilities=tuple(map(float, filter(None, chances[: len(classes)]))),
+                overlaps=overlaps(int(run), float(onset), features.window),
             )
 
         return Session(
             folder,
             summary,
             settings,
-            Features.model_validate(summary["model"]["features"]),
+            features,
             protocol_of(summary, settings, file_name(settings.model), earlier),
             _rows(folder / files.PREDICTIONS, trial),
             selections,

@@ -15,15 +15,13 @@ from bci_online.session.scores import Score, bits_per_trial, score
 class Performance:
     """What follows from one or more test trials.
 
-    ``interval`` is Clopper and Pearson's, at 95%. ``majority`` is the accuracy of always naming
-    the most frequent cue. ``trial_s`` is the mean time from one test cue to the next in a run.
+    ``interval`` is Clopper and Pearson's, at 95%.
+    ``trial_s`` is the mean time from one test cue to the next in a run.
     """
 
     score: Score
     interval: tuple[float, float]
     kappa: float | None
-    balanced: float
-    majority: float
     bits: float
     trial_s: float | None
 
@@ -49,17 +47,17 @@ def performance(trials: Sequence[Trial], classes: Sequence[str]) -> Performance 
     ]
     return Performance(
         tally,
-        exact_interval(tally.n_correct, tally.n_test),
+        exact_interval(tally),
         kappa=(tally.accuracy - expected) / (1 - expected) if expected < 1 else None,
-        balanced=float(np.mean(confusion.diagonal()[cued > 0] / cued[cued > 0])),
-        majority=float(cued.max() / tally.n_test),
-        bits=bits_per_trial(tally.accuracy, len(classes)),
+        bits=bits_per_trial(tally.balanced_accuracy or 0, len(classes)),
         trial_s=float(np.mean(intervals)) if intervals else None,
     )
 
 
-def exact_interval(n_correct: int, n: int) -> tuple[float, float]:
-    """Return Clopper and Pearson's 95% interval."""
+def exact_interval(tally: Score) -> tuple[float, float]:
+    """Return Clopper and Pearson's 95% interval, as wide as the independent trials make it."""
+    n = tally.n_independent
+    n_correct = round(tally.n_correct * n / tally.n_test)
     low, high = stats.binomtest(n_correct, n).proportion_ci()
     return float(low), float(high)
 

@@ -9,10 +9,11 @@ import numpy as np
 from bci_online.files.folder import csv_bytes
 from bci_online.report import figures
 from bci_online.report.page import render
-from bci_online.report.sessions import ANONYMOUS, Protocol, Session
+from bci_online.report.sessions import Protocol, Session
 from bci_online.report.statistics import Performance, group, performance
 from bci_online.report.study import Study
 from bci_online.session.scores import SIGNIFICANCE, score
+from bci_online.session.settings import ANONYMOUS
 
 _BLOCK = 10  # test trials per point of the curve within a session
 
@@ -85,9 +86,8 @@ def _group(protocol: Protocol, sessions: list[Session]) -> dict[str, Any]:
         person: score((trial for one in own for trial in one.trials), protocol.classes)
         for person, own in people.items()
     }
-    tallies = {person: (one.n_correct, one.n_test) for person, one in scores.items()}
-    chance = 1 / len(protocol.classes)
-    statistics = group([n_correct / n for n_correct, n in tallies.values()], chance)
+    chance = float(np.mean([one.chance or 0 for one in scores.values()]))
+    statistics = group([one.n_correct / one.n_test for one in scores.values()], chance)
     panels = {
         "Session": {
             person: [one.score.n_correct / one.score.n_test for one in own]
@@ -101,12 +101,13 @@ def _group(protocol: Protocol, sessions: list[Session]) -> dict[str, Any]:
     return {
         "protocol": protocol,
         "statistics": statistics,
+        "chance": chance,
         "n_sessions": len(sessions),
-        "n_trials": sum(n for _, n in tallies.values()),
+        "n_trials": sum(one.n_test for one in scores.values()),
         "n_above": sum(
             one.p_value is not None and one.p_value < SIGNIFICANCE for one in scores.values()
         ),
-        "people": figures.people(tallies, statistics.mean, chance),
+        "people": figures.people(scores, statistics.mean, chance),
         "curves": panels and figures.learning_curves(panels, chance),
     }
 
@@ -156,10 +157,14 @@ def _session_record(row: Entry) -> dict[str, Any]:
         "accuracy": tally.accuracy,
         "ci_low": result and result.interval[0],
         "ci_high": result and result.interval[1],
+        "balanced_accuracy": tally.balanced_accuracy,
+        "chance": tally.chance,
+        "n_independent": tally.n_independent,
         "p_value": tally.p_value,
         "kappa": result and result.kappa,
         "bits_per_minute": result and result.bits_per_minute,
         "n_selections": len(session.selections) if session.settings.self_paced else None,
+        "drift": summary.get("drift"),
         "gaps": summary["gaps"],
     }
 

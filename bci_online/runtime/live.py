@@ -22,7 +22,7 @@ from bci_online.errors import UserError
 from bci_online.files.folder import RECORDING, claim_folder, minutes_of_space, set_aside
 from bci_online.files.recorder import Recorder
 from bci_online.runtime.conductor import Conductor
-from bci_online.runtime.model_choice import open_model, resolved
+from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
@@ -212,7 +212,7 @@ class LiveSession(ShownSession):
         elif isinstance(command, Reuse):
             self._n_reused += 1
             copy = self.results.folder / f"reused-{self._n_reused}{MODEL_SUFFIX}"
-            write_atomically(copy, load_model(command.path).file or b"")
+            write_atomically(copy, load_own(command.path, self.settings).file or b"")
             command = Reuse(copy.name)
         self._recorder.put(replace(command, stamp=local_clock()))
 

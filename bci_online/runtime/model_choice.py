@@ -5,17 +5,34 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bci_online.decoders.model import Model
-from bci_online.decoders.model_file import load_model
+from bci_online.decoders.model_file import load_model, model_path
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 from bci_online.errors import UserError
-from bci_online.session.settings import Settings
+from bci_online.session.settings import ANONYMOUS, Settings
 
 
 def open_model(settings: Settings, copy: Path | None = None) -> Model:
     """Load the model that the settings name, or a copy of it. ``none`` is a blank one."""
     if settings.model != "none":
-        return load_model(copy or settings.model)
+        return load_model(copy) if copy else load_own(settings.model, settings)
     return Model("none", settings.classes_or(("left", "right")), DEFAULT_CHANNELS)
+
+
+def load_own(path: str, settings: Settings) -> Model:
+    """Load a model, unless it is known to be another participant's calibration."""
+    model = load_model(path)
+    folders = [part[4:] for part in model_path(path).resolve().parts[-3:-1] if part[:4] == "sub-"]
+    owner = next(
+        (one for one in (model.participant, *folders[::-1]) if one not in ("", ANONYMOUS)), ""
+    )
+    other = owner and owner.casefold() != settings.participant.casefold()
+    known = settings.participant != ANONYMOUS
+    if model.target and other and known and not settings.borrow_calibration:
+        raise UserError(
+            f"{path} is a calibration of participant {owner}, and this is {settings.participant}. "
+            "Calibrate anew, or add --borrow-calibration if that is meant."
+        )
+    return model
 
 
 def calibration_for(model: Model, settings: Settings, given: Collection[str]) -> str:

@@ -50,9 +50,12 @@ def _result_line(results: Results) -> str:
         if status.trials and not (settings.records_only or settings.self_paced):
             line += f" The first {settings.calibration_trials} calibrate: see --calibration-trials."
     else:
+        balanced = "" if (share := tally.balanced_accuracy) is None else f", balanced {share:.0%}"
+        overlap = f", on {tally.n_independent} independent trials"
+        overlap = overlap if tally.n_independent < tally.n_test else ""
         line = (
-            f"{tally.n_correct} of {tally.n_test} right ({tally.accuracy:.0%}), "
-            f"p = {tally.p_value:.2g} against chance. Calibration: "
+            f"{tally.n_correct} of {tally.n_test} correct ({tally.accuracy:.0%}{balanced}), "
+            f"p = {tally.p_value:.2g} against chance ({tally.chance:.0%}){overlap}. Calibration: "
             f"{'an earlier one' if status.reused else status.calibration}"
             f"{', with adaptive recentering' if settings.adaptive else ''}."
         )

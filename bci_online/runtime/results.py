@@ -6,7 +6,7 @@ import json
 import logging
 import platform
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 
 from bci_online import __version__
 from bci_online.atomic import write_atomically
+from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, model_bytes
 from bci_online.eeg.markers import no_cues_message
 from bci_online.eeg.trial_status import TrialStatus
@@ -21,7 +22,7 @@ from bci_online.files import folder as files
 from bci_online.files.folder import csv_bytes
 from bci_online.session.engine import Engine
 from bci_online.session.events import Calibrated, Event, Notice, Selection
-from bci_online.session.scores import score
+from bci_online.session.scores import missing_class, score
 from bci_online.session.state import Status
 
 logger = logging.getLogger("bci_online")
@@ -46,6 +47,7 @@ class Results:
         self.notices: list[Notice] = []
         self.keeps_calibrations = True
         self.saved = True
+        self._poor: list[str] = []
         self._selections: list[tuple[float, str | None]] = []
         self._calibrations: list[dict[str, Any]] = []
         if engine.source.file:
@@ -73,7 +75,9 @@ class Results:
                         "verdict": calibration.verdict,
                     }
                 )
-                self._save_calibration(model_bytes(calibration.model))
+                self._save_calibration(calibration.model)
+                if not calibration.good:
+                    self._poor.append(calibration.verdict)
 
     def save(self, complete: bool = False) -> None:
         """Write the predictions and the summary as they stand."""
@@ -102,7 +106,7 @@ class Results:
         if not self.saved:
             return f"Not everything could be written to {self.folder}. Free some space there."
         if status.settings.records_only or any(trial.prediction for trial in status.trials):
-            return None
+            return missing_class(score(status.trials, status.classes), status.classes)
         if not status.trials:
             unmatched = status.unmatched
             return no_cues_message(status.classes, unmatched) if unmatched else status.problem
@@ -114,7 +118,8 @@ class Results:
             return f"No trial could be decoded ({reasons}). {advice}"
         return errors[-1] if errors and status.calibration_due else None
 
-    def _save_calibration(self, content: bytes) -> None:
+    def _save_calibration(self, model: Model) -> None:
+        content = model_bytes(replace(model, participant=self.engine.settings.participant))
         self._write(self.folder / files.CALIBRATED_MODEL, content)
         name = f"{datetime.now():%Y-%m-%d_%H%M%S}_{hashlib.sha256(content).hexdigest()[:6]}"
         path = Path("calibration", f"sub-{self.engine.settings.participant}", name + MODEL_SUFFIX)
@@ -133,6 +138,7 @@ class Results:
         return True
 
     def _summary(self, status: Status) -> dict[str, Any]:
+        warnings = [notice.text for notice in self.notices if notice.level != "info"]
         header, model = status.header, self.engine.source
         return {
             **asdict(score(status.trials, status.classes)),
@@ -148,8 +154,10 @@ class Results:
             "channels": status.used,
             "calibrations": self._calibrations,
             "reused_calibration": status.reused,
+            "calibration_of": status.calibration_of,
+            "drift": status.worst_drift,
             "notes": [{"time_s": time_s, "text": text} for time_s, text in status.notes],
-            "warnings": list(dict.fromkeys(n.text for n in self.notices if n.level != "info")),
+            "warnings": list(dict.fromkeys(warnings + self._poor)),
             "settings": status.settings.model_dump(mode="json"),
             "model_hash": model.sha256,
             "model": {

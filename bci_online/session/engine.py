@@ -19,7 +19,8 @@ from bci_online.session import commands, events
 from bci_online.session.events import Notice, Output, Trial
 from bci_online.session.feedback import Evidence, hop_samples, slide
 from bci_online.session.intake import Intake, SignalWatch
-from bci_online.session.settings import Settings
+from bci_online.session.scores import Overlaps, missing_class, score, swapped_sides
+from bci_online.session.settings import ANONYMOUS, Settings
 from bci_online.session.state import ACTIVE, TRANSITIONS, State, Status
 
 logger = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ class Engine:
         self._state, self._run = State.CAP_CHECK, 1
         self._trials: list[Trial] = []
         self._n_told = 0
+        self._calibration_of: str | None = None
         self._notes: list[commands.Note] = []
         self._calibrator = Calibrator(
             source, settings.calibration, settings.calibration_trials, settings.adaptive, self._warn
@@ -64,6 +66,7 @@ class Engine:
         self._intake = Intake(settings, source.classes, channels, self._warn)
         self._evidence = Evidence(settings.feedback, source.classes, settings.self_paced)
         self._clocks, self._watch = Clocks(), SignalWatch()
+        self._overlaps = Overlaps()
         self._built_in_cues = False
         self._prompting = False  # the built-in protocol shows something other than feedback
         self._held: list[Samples] = []
@@ -162,6 +165,8 @@ class Engine:
             reused=calibrator.reused,
             scored_own_slice=calibrator.scored_own_slice,
             drift=calibrator.drift,
+            worst_drift=calibrator.worst_drift,
+            calibration_of=self._calibration_of,
         )
 
     def _obey(self, command: Command) -> None:
@@ -174,6 +179,8 @@ class Engine:
                 if self._trials and self._trials[-1].run == self._run:
                     self._run += 1
                 self._prompting = False
+                if self._state is State.CAP_CHECK and not self._trials:
+                    self._name_owner(self.source)
             case commands.Abort():
                 self._cut(give_up=TrialStatus.ABORTED)
             case commands.Recalibrate():
@@ -187,6 +194,7 @@ class Engine:
             case commands.Finish():
                 self._cut(give_up=TrialStatus.INCOMPLETE)
                 self._tell_trials()
+                self._conclude()
             case commands.Relabel(labels) if intake.header:
                 self._cut(give_up=TrialStatus.ABORTED)
                 self._tell_trials()
@@ -199,7 +207,8 @@ class Engine:
                 if calibrator.calibration and calibrator.calibration is not before:
                     self.emit(events.Calibrated(calibrator.calibration))
             case commands.Reuse(path) if self._open_calibration:
-                calibrator.reuse(self._open_calibration(path))
+                calibrator.reuse(saved := self._open_calibration(path))
+                self._name_owner(saved)
                 self._tell_trials()
                 self.emit(Notice("An earlier calibration is in use.", "info"))
             case commands.Note(text):
@@ -208,6 +217,29 @@ class Engine:
         if (signal := intake.chain.signal) and signal.features != calibrator.basis.features:
             signal.use(calibrator.basis.features)
         self._settle(after, command)
+
+    def _name_owner(self, model: Model) -> None:
+        """Say whose saved calibration is in use, unless it is known to be the participant's."""
+        if model.target is None:
+            return
+        self._calibration_of = owner = model.participant or ANONYMOUS
+        participant = self.settings.participant
+        if owner == ANONYMOUS:
+            self._warn("The saved calibration names no participant. Check that it is this one's.")
+        elif owner.casefold() != participant.casefold():
+            self._warn(
+                f"The saved calibration is that of {owner}, and this session {participant}'s."
+            )
+
+    def _conclude(self) -> None:
+        """Say what makes the session's score doubtful."""
+        calibrator, classes = self._calibrator, self.source.classes
+        tally = score(self._trials, classes)
+        if calibrator.calibrating and (lacking := calibrator.slice.lacking(calibrator.channels)):
+            cause = f"The calibration never got enough trials of the class {lacking}."
+            self.emit(Notice(f"{cause} Check --events, and mix the cues.", "error"))
+        if doubt := missing_class(tally, classes) or swapped_sides(tally):
+            self._warn(doubt)
 
     def _settle(self, state: State | None = None, cause: Command | None = None) -> None:
         """Move to a state, or between the two active ones as the calibration demands."""
@@ -299,7 +331,9 @@ class Engine:
         chances = tuple(prediction.probabilities.tolist()) if prediction else ()
         decision = self.source.classes[chances.index(max(chances))] if chances else None
         cue = (self._run, number, cut.onset_s, phase, cut.label)
-        self._trials.append(Trial(*cue, status, cut.cue_time, cut.end_time, decision, chances))
+        overlaps = self._overlaps(self._run, cut.onset_s, calibrator.basis.features.window)
+        trial = Trial(*cue, status, cut.cue_time, cut.end_time, decision, chances, overlaps)
+        self._trials.append(trial)
         if not in_slice:
             self._tell_trials()
         self.emit(events.Epoched(number, cut, in_slice))

@@ -9,7 +9,7 @@ from bci_online.eeg.trial_status import TrialStatus
 from bci_online.session.state import State
 
 if TYPE_CHECKING:
-    from bci_online.calibration.slice import Calibration
+    from bci_online.calibration.verdict import Calibration
     from bci_online.eeg.chain import Cut
 
 Phase = Literal["calibration", "test"]
@@ -52,6 +52,8 @@ class Trial:
         The cue and the epoch's last sample, on LSL's local clock.
     probabilities : tuple of float, length n_classes
         In the order of the model's classes. Empty without a decision.
+    overlaps : bool
+        Whether its epoch overlaps an earlier one, so that it is not independent.
     """
 
     run: int
@@ -64,6 +66,7 @@ class Trial:
     end_time: float | None = None
     prediction: str | None = None
     probabilities: tuple[float, ...] = ()
+    overlaps: bool = False
 
 
 @dataclass(frozen=True)

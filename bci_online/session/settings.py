@@ -24,6 +24,7 @@ def _names(value: Any) -> Any:
     )
 
 
+ANONYMOUS = "anonymous"
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -105,7 +106,8 @@ class Settings(Section):
     calibration_trials: int = Field(default=12, ge=2, le=10_000)
     adaptive: bool = False
     self_paced: bool = False
-    participant: str = "anonymous"
+    participant: str = ANONYMOUS
+    borrow_calibration: bool = False
     out: str | None = None
     publish: bool = False
     duration: float | None = Field(default=None, gt=0)

@@ -78,6 +78,8 @@ class Status:
     reused: bool = False  # an earlier calibration is in use, or has decided
     scored_own_slice: bool = False
     drift: float | None = None  # away from the calibration; over 1 calls for a new one
+    worst_drift: float | None = None
+    calibration_of: str | None = None  # the owner of a saved calibration that was loaded
 
     @property
     def running(self) -> bool:

@@ -282,3 +282,13 @@ def test_full_screen_on_the_only_screen_gives_way_between_runs_and_to_alarms(use
     for change in ({"state": State.BETWEEN_RUNS}, {}, {"link": "lost"}, {}, {"notices": full}):
         user.window.receive(replace(FULL_SCREEN, **change))
         assert user.window.presenter.own.isVisible() == (not change)
+
+
+def test_the_next_participant_never_keeps_a_calibration(user):
+    form = user.window.setup.live
+    saved = Path(__file__).parents[1] / "stored" / "format-1" / "calibrated.bcimodel"
+    user.window.receive(View(Settings(model=str(saved), participant="P01")))
+    assert form.calibration.currentData() == "none"
+    for step in ("result", "setup"):
+        user.window.receive(View(Settings(), step=step))
+    assert (form.model.source, form.calibration.currentData()) == ("starter", "unlabeled")

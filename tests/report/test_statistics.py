@@ -28,15 +28,18 @@ def test_a_session_agrees_with_scipy_and_scikit_learn(seed):
     result = performance(trials, classes)
 
     k = sum(map(str.__eq__, labels, said))
-    expected = stats.binomtest(k, n, 1 / len(classes), alternative="greater").pvalue
+    expected = stats.binomtest(
+        k, n, max(map(labels.count, classes)) / n, alternative="greater"
+    ).pvalue
     assert result.score.p_value == pytest.approx(expected)
     interval = stats.beta.ppf(0.025, k, n - k + 1), stats.beta.ppf(0.975, k + 1, n - k)
     assert result.interval == pytest.approx(interval)
     assert result.kappa == pytest.approx(cohen_kappa_score(labels, said))
-    assert result.balanced == pytest.approx(balanced_accuracy_score(labels, said))
-    errors = [k / n, *[(1 - k / n) / (len(classes) - 1)] * (len(classes) - 1)]
+    share = result.score.balanced_accuracy
+    assert share == pytest.approx(balanced_accuracy_score(labels, said))
+    errors = [share, *[(1 - share) / (len(classes) - 1)] * (len(classes) - 1)]
     bits = np.log2(len(classes)) - stats.entropy(errors, base=2)
-    assert result.bits_per_minute == pytest.approx(bits * 60 / 8 * (k / n > 1 / len(classes)))
+    assert result.bits_per_minute == pytest.approx(bits * 60 / 8 * (share > 1 / len(classes)))
 
 
 def test_the_bit_rate_counts_pauses_but_not_breaks_between_runs():

@@ -107,8 +107,9 @@ def test_evidence_skips_unsure_and_held_windows_and_selects_once():
 
 @pytest.mark.parametrize(("n_test", "needed"), [(4, None), (20, 15), (40, 26), (80, 48)])
 def test_scores_count_an_undecided_trial_as_wrong(n_test, needed):
-    predictions = ["a"] * (n_test - 2) + ["b", None]
-    trials = [Trial(1, 1, 0, "test", "a", "ok", 0, prediction=one) for one in predictions]
+    labels = "ab" * (n_test // 2)
+    pairs = zip(labels, [*labels[:-2], "b", None], strict=True)
+    trials = [Trial(1, 1, 0, "test", label, "ok", 0, prediction=one) for label, one in pairs]
     tally = score([Trial(1, 1, 0, "calibration", "a", "ok", 0), *trials], "ab")
     assert (tally.n_test, tally.n_correct, tally.needed) == (n_test, n_test - 2, needed)
     expected = binomtest(n_test - 2, n_test, alternative="greater").pvalue
