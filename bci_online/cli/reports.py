@@ -53,8 +53,7 @@ def report(folder: Path, out: Path | None) -> None:
 )
 def export(folder: Path, bids: Path) -> None:
     """Write a session or a study as a BIDS data set."""
-    for module in ("mne_bids", "pybv"):
-        require_extra(module, "bids", "Exporting to BIDS")
+    require_extra("pybv", "bids", "Exporting to BIDS")
     from bci_online.report.bids import export_study
     from bci_online.report.study import read_study
 

@@ -34,6 +34,7 @@ def streams(wait: float) -> None:
 @options.labels
 @options.events
 @options.stream
+@click.option("--markers", metavar="NAME", help="The cues' stream or channel, if several match.")
 def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
     """Describe a recording or a model, and what replay would need to be told."""
     from bci_online.files.study import given_settings

@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,9 +13,11 @@ import pylsl
 from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeoutError
 
-from bci_online.devices.discovery import described, find_streams, header_of
+from bci_online.devices.discovery import cue_column, described, find_streams, header_of
+from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import ClockOffset, Lost, Marker, Opened, Samples, Sender
 from bci_online.eeg.markers import marker_text
+from bci_online.eeg.triggers import TriggerReader
 from bci_online.errors import UserError
 from bci_online.files.recorder import Recorder
 from bci_online.session.events import Notice
@@ -186,11 +188,24 @@ class Receiver(ABC):
 
 
 class EegReceiver(Receiver):
-    """Receives the samples, and notices when they stop."""
+    """Receives the samples, and notices when they stop.
+
+    With ``trigger``, that channel's codes are recorded as markers, like any other program's.
+    """
 
     source: Sender = "eeg"
     _title = "EEG stream"
     clock = Rebase()
+
+    def __init__(
+        self,
+        info: pylsl.StreamInfo,
+        in_sight: Collection[str],
+        trigger: str | None = None,
+        labels: Sequence[str] = (),
+    ) -> None:
+        super().__init__(info, in_sight)
+        self._trigger, self._labels = trigger, labels
 
     def _opened(self) -> None:
         self.clock = Rebase()
@@ -198,6 +213,21 @@ class EegReceiver(Receiver):
         self._heard_at = pylsl.local_clock()
         self._warned_of_delay = False
         self._recorder.put(Opened(self.header))
+        self._cue_column: int | None = None
+        self._read_codes = TriggerReader(self.header.rate)
+        if self._trigger:
+            with contextlib.suppress(UserError):
+                self._cue_column = cue_column(self.header, self._trigger, self._labels)
+            if self._cue_column is None:
+                text = "The EEG is back without its trigger channel. Restore its settings."
+                self._notify(Notice(text, "error"))
+            self._recorder.open_markers(StreamHeader(self._trigger, "Markers", 0, ()))
+
+    def _put(self, samples: Samples) -> None:
+        self._recorder.put(samples)
+        if self._cue_column is not None:
+            for marker in self._read_codes(samples.stamps, samples.values[:, self._cue_column]):
+                self._recorder.put(marker)
 
     def _lost(self) -> None:
         if self.link != "lost":
@@ -220,12 +250,12 @@ class EegReceiver(Receiver):
         if last is None or abs(newest - last - len(stamps) / self.header.rate) > _JUMP_S:
             jump = 0 if last is None else int(np.abs(np.diff(stamps, prepend=last)).argmax())
             if jump:
-                self._recorder.put(samples[:jump])
+                self._put(samples[:jump])
                 samples = samples[jump:]
             self._rebase(lag, first=last is None)
         self._last_stamp = newest
         self.clock.observe(lag)
-        self._recorder.put(samples)
+        self._put(samples)
 
     def _rebase(self, lag: float, first: bool) -> None:
         if self.clock.restart(lag, first):
@@ -240,7 +270,10 @@ class EegReceiver(Receiver):
             text = f"The EEG arrives {delay:.1f} s after its stamps. Check the sender's clock."
             self._notify(Notice(text))
         offset = self._correction + self.clock.shift
-        self._recorder.put(ClockOffset("eeg", pylsl.local_clock() - offset, offset))
+        stamp = pylsl.local_clock() - offset
+        self._recorder.put(ClockOffset("eeg", stamp, offset))
+        if self._trigger:
+            self._recorder.put(ClockOffset("markers", stamp, offset))
 
     def _check_stall(self, silence: float) -> None:
         if silence > _STALL_S and self.link == "ok":
@@ -281,9 +314,9 @@ class MarkerReceiver(Receiver):
 
 
 def connect(
-    eeg: str | None, markers: str | None, give_up: Callable[[], bool]
+    eeg: str | None, markers: str | None, give_up: Callable[[], bool], labels: Sequence[str] = ()
 ) -> tuple[EegReceiver, MarkerReceiver | None]:
     """Find the streams of these names, and read their headers."""
-    eeg_info, marker_info, in_sight = find_streams(eeg, markers, give_up)
-    receiver = EegReceiver(eeg_info, in_sight)
+    eeg_info, marker_info, in_sight = find_streams(eeg, markers, give_up, labels)
+    receiver = EegReceiver(eeg_info, in_sight, None if marker_info else markers, labels)
     return receiver, MarkerReceiver(marker_info, in_sight, receiver) if marker_info else None

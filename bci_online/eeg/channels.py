@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bci_online.eeg.triggers import is_trigger
 from bci_online.errors import UserError
 
 DEFAULT_CHANNELS = tuple(row + place for row in ("FC", "C", "CP") for place in "531z246")
@@ -21,6 +22,7 @@ _DECORATED = re.compile(
     r"(?: ?[-_:/ ] ?(?:ref\w*|avg|av|ar|car|le|[am][12]|[am]1[am]2|eeg))?"  # against a reference
     r" ?(?:[(\[].*)?"  # (remarks)
 )
+_SOCKET = re.compile(r"(?:eeg[ _:.-]*|1-)?([a-h])0*(\d+)(?:-ref|_box1)?")
 
 
 class Site(NamedTuple):
@@ -78,18 +80,60 @@ def channel_type(label: str) -> str:
 
 
 def resolve_labels(declared: Sequence[str], given: Sequence[str] = ()) -> tuple[str, ...]:
-    """Return a standard label, or an empty one, for each channel. ``given`` names the first."""
+    """Return a standard label, or an empty one, for each channel.
+
+    ``given`` names the first channels in order or, as ``A1=Fp1``, the channels of those names.
+    """
+    own = [standard_label(label) for label in declared]
+    if {"C11", "C12"} <= set(own):
+        # BioSemi numbers its sockets A1 to H32, and socket C3 is nowhere near the site C3.
+        own = [f"{label} socket" if is_site(label) else label for label in own]
+    by_name = any("=" in entry for entry in given)
+    named = _by_name(declared, given) if by_name else _in_order(declared, given)
+    taken = set(named.values())
+    return tuple(named.get(row, "" if label in taken else label) for row, label in enumerate(own))
+
+
+def _in_order(declared: Sequence[str], given: Sequence[str]) -> dict[int, str]:
     if len(given) > len(declared):
         raise UserError(
             f"--labels has {len(given)} names, but there are only {len(declared)} channels. "
             "Give at most one name per channel, in the amplifier's order."
         )
-    first = [standard_label(label) for label in given]
-    own = [standard_label(label) for label in declared]
-    if {"C11", "C12"} <= set(own):
-        # BioSemi numbers its sockets A1 to H32, and socket C3 is nowhere near the site C3.
-        own = [f"{label} socket" if is_site(label) else label for label in own]
-    return (*first, *("" if label in first else label for label in own[len(first) :]))
+    named = dict(enumerate(map(standard_label, given)))
+    for row, label in named.items():
+        if is_site(label) and is_trigger(declared[row]):
+            raise UserError(
+                f"--labels calls channel {row + 1} {label}, but that is the trigger channel "
+                f"{declared[row]}, so the names are out of step. Put {declared[row]} in that "
+                "place, or name channels by their sockets, such as A1=Fp1."
+            )
+    return named
+
+
+def _by_name(declared: Sequence[str], given: Sequence[str]) -> dict[int, str]:
+    pairs = [entry.rpartition("=") for entry in given]
+    sites = {_socket_key(socket): standard_label(site) for socket, _, site in pairs}
+    if "" in sites or len(sites) < len(pairs):
+        raise UserError("Write every one of --labels as SOCKET=SITE, each socket once, or none.")
+    if not any(declared) and len(declared) == len(sites):
+        return dict(enumerate(sites.values()))
+    keys = list(map(_socket_key, declared))
+    absent = [socket for socket, *_ in pairs if _socket_key(socket) not in keys]
+    if not absent:
+        return {row: sites[key] for row, key in enumerate(keys) if key in sites}
+    if set(sites.values()) <= set(map(standard_label, declared)):  # they have their sites already
+        return {}
+    raise UserError(
+        f"The cap's labels name the sockets {', '.join(absent[:8])}{', ...' * (len(absent) > 8)}, "
+        f"but the channels are {', '.join(filter(None, declared[:70])) or 'without names'}. Choose "
+        "this amplifier's cap, or name the channels in its order with --labels C3,C4,..."
+    )
+
+
+def _socket_key(label: str) -> str:
+    key = standard_label(label).casefold()
+    return "".join(parts.groups()) if (parts := _SOCKET.fullmatch(key)) else key
 
 
 def choose_channels(

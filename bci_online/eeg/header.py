@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from xml.etree import ElementTree
 
@@ -13,6 +13,7 @@ from bci_online.errors import UserError
 MAX_CHANNELS = 1024
 MAX_RATE = 50_000.0
 SIMULATED_SOURCE = "bci-online-simulated"
+PLAYED_SOURCE = "bci-online-play"
 _MARKER_TYPES = ("mark", "event", "trig", "stim", "annot")
 _MICROVOLTS = {
     **dict.fromkeys(("v", "volt", "0"), 1e6),
@@ -29,6 +30,8 @@ class Channel:
     label: str = ""
     unit: str = ""
     factor: float = 1.0
+    kind: str = field(default="", compare=False)
+    bad: bool = field(default=False, compare=False)  # its file marks it so
 
     @property
     def known_unit(self) -> float | None:
@@ -62,7 +65,9 @@ class StreamHeader:
         check_limits(name, count, rate)
         channels = tuple(map(_channel, info.findall("desc/channels/channel")))
         if len(channels) != count:  # there is no telling which channels the labels belong to
-            channels = (replace(channels[0], label="") if channels else Channel(),) * count
+            channels = (
+                Channel("", channels[0].unit, channels[0].factor) if channels else Channel(),
+            ) * count
         kind, sample_format, source_id, host = (
             info.findtext(tag, "") for tag in ("type", "channel_format", "source_id", "hostname")
         )
@@ -78,14 +83,19 @@ class StreamHeader:
         """The microvolts in each channel's sample of 1, going by the header."""
         return np.array([one.factor * (one.known_unit or 1.0) for one in self.channels])
 
+    def marked_bad(self, labels: Sequence[str]) -> tuple[str, ...]:
+        """Return those of its channels' ``labels`` that its file marks as bad."""
+        pairs = zip(labels, self.channels, strict=True)
+        return tuple(label for label, channel in pairs if channel.bad and label)
+
     def continues(self, other: "StreamHeader") -> bool:
         """Whether it has another stream's rate and channels."""
         return (self.rate, self.channels) == (other.rate, other.channels)
 
     @property
     def simulated(self) -> bool:
-        """Whether this is the simulated participant."""
-        return self.source_id.startswith(SIMULATED_SOURCE)
+        """Whether this is a rehearsal: the simulated participant, or a file on ``play``."""
+        return self.source_id.startswith((SIMULATED_SOURCE, PLAYED_SOURCE))
 
     @property
     def is_signal(self) -> bool:
@@ -137,4 +147,7 @@ def _channel(node: ElementTree.Element) -> Channel:
     except ValueError:
         factor = math.nan
     label = node.findtext("label") or node.findtext("name") or ""
-    return Channel(label, node.findtext("unit", ""), factor if 0 < abs(factor) < math.inf else 1.0)
+    unit, kind, status = (node.findtext(tag, "") for tag in ("unit", "type", "status"))
+    return Channel(
+        label, unit, factor if 0 < abs(factor) < math.inf else 1.0, kind, status == "bad"
+    )

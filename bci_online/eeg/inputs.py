@@ -41,7 +41,8 @@ class Samples:
 class Marker:
     """A marker, stamped on the clock of ``sender``.
 
-    The built-in protocol's are ``local``, and name the class that they ``cue``.
+    The built-in protocol's are ``local``. They name the class that they ``cue``, and so do those
+    of another program's file, which are matched before any is handed on.
     """
 
     stamp: float

@@ -18,6 +18,8 @@ _SPELLINGS = {
 _FIRST_FREE_CODE = 900  # GDF assigns nothing here
 _BRAINVISION = re.compile(r"(?:stimulus/ ?)?s ?(\d+)")
 _WHOLE_NUMBER = re.compile(r"\+?0*(\d+?)(?:\.0*)?")
+_NUMBERED_CHANNEL = re.compile(r"(.+):([1-9]\d{0,3})")
+_LARGEST_COUNT = 255  # a code up to this could be the number of a block or a trial
 CHANNEL_SEPARATOR = "\t"  # between the values of a marker that is several channels wide
 
 
@@ -27,6 +29,12 @@ def marker_text(values: Iterable[Any]) -> str:
         value.decode(errors="replace") if isinstance(value, bytes) else str(value)
         for value in values
     )
+
+
+def marker_channel(name: str | None) -> tuple[str | None, int | None]:
+    """Split ``Cues:2`` into the stream's name and the index of its second channel."""
+    parts = _NUMBERED_CHANNEL.fullmatch(name or "")
+    return (parts[1], int(parts[2]) - 1) if parts else (name, None)
 
 
 def marker_key(text: str) -> str:
@@ -95,17 +103,47 @@ class CueMatcher:
         }
         self._usual = {key: name for key, name in named.items() if name not in self._given.values()}
         self._named = named
+        self.classes = tuple(classes)
 
     def __call__(self, text: str) -> str | None:
-        for part in dict.fromkeys((text, *text.split(CHANNEL_SEPARATOR))):
-            name = self._given.get(marker_key(part))
-            if name := name or self._usual.get(marker_key(usual_class(part))):
-                return name
-        return None
+        parts = dict.fromkeys((text, *text.split(CHANNEL_SEPARATOR)))
+        return next(filter(None, map(self.whole, parts)), None)
+
+    def whole(self, text: str) -> str | None:
+        """Return the class of a marker, without looking at its channels one by one."""
+        return self._given.get(marker_key(text)) or self._usual.get(marker_key(usual_class(text)))
 
     def named(self, cued: str) -> str | None:
         """Return the class that the built-in protocol cued, perhaps under another spelling."""
         return self._named.get(marker_key(usual_class(cued)))
+
+
+class CueChannel:
+    """Matches markers as they arrive, so that only one of their channels makes cues.
+
+    Unless that ``channel`` is given, all that could be it must agree. From the first marker on
+    which they don't, it is ``ambiguous`` and nothing is a cue.
+    """
+
+    def __init__(self, matcher: CueMatcher, channel: int | None) -> None:
+        self._matcher, self._channel = matcher, channel
+        self._possible: set[int] = set()
+        self.ambiguous = False
+
+    def __call__(self, text: str) -> str | None:
+        parts = text.split(CHANNEL_SEPARATOR)
+        if (label := self._matcher.whole(text)) or len(parts) == 1:
+            return label
+        labels = dict(enumerate(map(self._matcher.whole, parts)))
+        if self._channel is not None:
+            return labels.get(self._channel)
+        keys = enumerate(map(marker_key, parts))
+        counts = {n for n, key in keys if key.isdecimal() and float(key) <= _LARGEST_COUNT}
+        matched = {n for n, label in labels.items() if label}
+        self._possible |= matched | (counts if matched & counts else set())
+        cued = {labels.get(n) for n in self._possible}
+        self.ambiguous |= len(cued) > 1
+        return None if self.ambiguous else next(iter(cued), None)
 
 
 def no_cues_message(classes: Sequence[str], seen: Counter[str]) -> str:

@@ -15,6 +15,8 @@ _JITTER_MARGIN = 3
 _RATE_TOLERANCE = 0.15
 _SMALLEST_LOSS_S = 0.005
 _CLOCK_DRIFT = 0.001  # this much slowness, per second, is the amplifier's crystal and not a loss
+_SMALLEST_STEP_BACK_S = 0.1
+STEPPED_BACK = "The EEG's time stamps step back"
 _GAP, _WRONG_RATE = 1, 2
 
 
@@ -70,6 +72,8 @@ class Timeline:
         self.gaps = 0
         self.measured_rate: float | None = None
         self.wrong_rate = False
+        self.step_back: tuple[int, float] | None = None  # the first for good: sample and seconds
+        self._fell_at = 0  # the last sample that was stamped well before the one before it
         self._first = self._skipped = 0.0
         self._last: float | None = None
         self._clock_set_at = 0
@@ -111,6 +115,18 @@ class Timeline:
             "decisions are made. Check the amplifier's rate setting and its wireless link."
         )
 
+    @property
+    def step_back_message(self) -> str | None:
+        """What a clock that was set back means for the cues."""
+        if not self.step_back:
+            return None
+        sample, seconds = self.step_back
+        return (
+            f"{STEPPED_BACK} by {seconds:.1f} s, {sample / self.rate:.0f} s into the stream. "
+            "Unless the markers' clock did the same, later cues are cut that much too late, "
+            "and their score is wrong. Have both programs stamp with LSL's local_clock()."
+        )
+
     def extend(self, times: np.ndarray) -> list[int]:
         """Append times, and return the positions among them that follow a gap."""
         jumps = times - 1 / self.rate
@@ -122,6 +138,8 @@ class Timeline:
         gaps = ((jumps > self._tolerance) | (jumps < -_CERTAIN_GAP_S)).nonzero()[0].tolist()
         flags = np.full(len(times), _WRONG_RATE * self.wrong_rate, np.uint8)
         since_reset = times
+        if jumps.min() < -_SMALLEST_STEP_BACK_S:
+            self._fell_at = self.count + int(jumps.argmin())
         for position in gaps:
             flags[position] |= _GAP
             # Until the jitter is known, a jump is distrusted but not reported.
@@ -129,6 +147,7 @@ class Timeline:
                 self.gaps += 1
                 self._skipped += jumps[position]
             if jumps[position] < 0:
+                self.step_back = self.step_back or (self.count + position, -jumps[position])
                 self._clock_set_at, self.latest = self.count + position, -math.inf
                 since_reset = times[position:]
                 self._usual_lag = math.inf
@@ -204,6 +223,9 @@ class Timeline:
             self._lost_s += slip
             self._usual_lag += slip
         else:
+            just_fell = self._fell_at > max(3 * self.block, self.count - 2 * self.block)
+            if just_fell and -math.inf < slip < -_SMALLEST_STEP_BACK_S:
+                self.step_back = self.step_back or (self._fell_at, -slip)
             if -math.inf < slip < -_CLOCK_DRIFT:  # what seemed lost was only late
                 self._lost_s = max(0.0, self._lost_s + slip + _CLOCK_DRIFT)
             self._usual_lag = min(*self._lags, self._usual_lag + _CLOCK_DRIFT)

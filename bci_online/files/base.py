@@ -9,10 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from bci_online.eeg.fingerprint import fingerprint
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Marker, Samples
 from bci_online.eeg.markers import CUE_CODES, CueMatcher
 from bci_online.session.settings import Settings
+
+REPEATS_ITSELF = "holds some EEG twice, so trials may count twice. Crop it to one pass."
+NO_CUES = CueMatcher((), {})  # for reading the samples alone
 
 
 class Recording(ABC):
@@ -22,13 +26,24 @@ class Recording(ABC):
     ----------
     settings : Settings or None
         Those that it was recorded with, if it is one of this program's sessions.
-    warning : str or None
-        What was wrong with the file, if it could be read all the same.
+    warnings : list of str
+        What has so far been found wrong with the file, though it could be read.
     """
 
-    path: Path
     settings: Settings | None = None
-    warning: str | None = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+
+    def warn(self, text: str) -> None:
+        """Add to the warnings, each once."""
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def fingerprint(self, settings: Settings) -> str:
+        """Return what identifies its samples in any format, for `eeg.fingerprint.shared_eeg`."""
+        return fingerprint(self.inputs(settings, NO_CUES), self.with_own(settings).labels)
 
     @cached_property
     def sha256(self) -> str:
@@ -38,7 +53,7 @@ class Recording(ABC):
 
     @property
     def simulated(self) -> bool:
-        """Whether the simulated participant is in it."""
+        """Whether it is a rehearsal, with the simulated participant or on ``play``."""
         return any(header.simulated for header in self.headers())
 
     @abstractmethod
@@ -50,8 +65,8 @@ class Recording(ABC):
         """Return the EEG's header, or say why there is no one EEG stream."""
 
     @abstractmethod
-    def markers(self, settings: Settings) -> Counter[str]:
-        """Count the markers that could be cues."""
+    def markers(self, settings: Settings, matcher: CueMatcher | None = None) -> Counter[str]:
+        """Count the markers that could be cues or, with ``matcher``, those of the cues' source."""
 
     @abstractmethod
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:

@@ -1,46 +1,82 @@
 """Recordings that MNE reads: EDF, BDF, GDF, BrainVision, FIF and others."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import mne
 import numpy as np
 
+from bci_online.eeg.channels import resolve_labels
 from bci_online.eeg.header import Channel, StreamHeader, check_limits
-from bci_online.eeg.inputs import Input, Lost, Marker, Opened, Samples
+from bci_online.eeg.inputs import BadSpan, Input, Lost, Marker, Opened, Samples
 from bci_online.eeg.markers import CueMatcher
+from bci_online.eeg.triggers import TriggerReader, trigger_columns
 from bci_online.errors import UserError
 from bci_online.files.base import Recording, in_time_order
+from bci_online.files.bids_run import has_sidecars, read_bids_run
+from bci_online.files.cue_source import Sources, choose_cues
+from bci_online.files.edf import Annotation, discontinuous_records
 from bci_online.session.commands import Start
 from bci_online.session.settings import Settings
 
 _BREAKS = ("boundary", "bad boundary", "edge boundary", "bad_acq_skip", "new segment/")
 _VALUES_PER_READ = 1 << 21
+_DAMAGE = re.compile("does not match the file size|Invalid tag|Omitted .* outside data range")
 
 
 class RawRecording(Recording):
-    """An MNE ``Raw``. Its annotations and the steps of its trigger channels are the markers."""
+    """An MNE ``Raw``. Its annotations and the codes of its trigger channels are the markers."""
 
     def __init__(self, raw: "mne.io.BaseRaw", path: Path | None = None) -> None:
+        super().__init__(path or Path("memory"))
         self.raw = raw
-        self.path = path or Path("memory")
         rate = float(raw.info["sfreq"])
         check_limits(self.path.name, len(raw.ch_names), rate)
-        channels = tuple(Channel(name, "V") for name in raw.ch_names)
+        channels = tuple(
+            Channel(name, "V", kind=kind, bad=name in raw.info["bads"])
+            for name, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True)
+        )
         self._header = StreamHeader(self.path.name, "EEG", rate, channels, "double64")
+        notes = raw.annotations
+        onsets, texts = (notes.onset - raw.first_time).tolist(), map(str, notes.description)
+        self._annotations: list[Annotation] = list(
+            zip(onsets, notes.duration.tolist(), texts, strict=True)
+        )
+        self._paused = {0: 0.0}  # from each of these samples on, the seconds paused so far
+        self._codes: dict[int, list[Marker]] = {}
 
     @classmethod
     def open(cls, path: Path) -> "RawRecording":
         """Open a file, leaving its samples on disk."""
         try:
-            return cls(mne.io.read_raw(path, verbose="error"), path)
+            with warnings.catch_warnings(record=True, action="always") as said:
+                raw, events = mne.io.read_raw(path, verbose="warning"), None
+                recording = cls(raw, path)
+                if has_sidecars(path):
+                    own = recording._annotations
+                    raw, events = read_bids_run(path)
+                    recording = cls(raw, path)
+                    recording._annotations = own
+            records = discontinuous_records(path)
         except UserError:
             raise
         except Exception as error:  # MNE's many readers raise every kind
             raise _unreadable(path, error) from None
+        if records:
+            recording._annotations = records.annotations
+            recording._find_pauses(records.starts)
+        if events is not None:
+            spoiled = [one for one in recording._annotations if _is_bad(one) or _is_break(one)]
+            recording._annotations = events + spoiled
+        for text in (str(warning.message) for warning in said or ()):
+            # MNE knows nothing of pauses, so it takes the last annotations for strays.
+            if _DAMAGE.search(text) and not (records and text.startswith("Omitted")):
+                recording.warn(f"{path} is cut short or damaged, and is read as it is. MNE: {text}")
+        return recording
 
     def headers(self) -> list[StreamHeader]:
         return [self._header]
@@ -48,35 +84,61 @@ class RawRecording(Recording):
     def eeg(self, settings: Settings) -> StreamHeader:
         return self._header
 
-    def markers(self, settings: Settings) -> Counter[str]:
-        return Counter(marker.text for marker in self._markers)
+    def markers(self, settings: Settings, matcher: CueMatcher | None = None) -> Counter[str]:
+        return Counter(marker.text for marker in self._markers(settings, matcher))
 
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
+        markers = self._markers(settings, matcher)
         yield from (Opened(self._header), Start())
-        yield from in_time_order(self._samples(), self._markers)
+        for onset, duration, text in dict.fromkeys(filter(_is_bad, self._annotations)):
+            if duration > 0 or text.lower() not in _BREAKS:
+                yield BadSpan(onset, onset + max(0, duration))
+        yield from in_time_order(self._samples(), markers)
 
-    @cached_property
-    def _markers(self) -> list[Marker]:
-        raw = self.raw
-        onsets = (raw.annotations.onset - raw.first_time).tolist()
-        stamped = list(zip(onsets, raw.annotations.description, strict=True))
-        for row in mne.pick_types(raw.info, stim=True, exclude=()):
-            levels = np.nan_to_num(self._read(picks=[row])[0]).astype(np.int64)
-            if self.path.suffix.lower() == ".bdf":
-                levels &= 0xFFFF  # BioSemi keeps the amplifier's state in the higher bits
-            for step in np.flatnonzero((np.diff(levels, prepend=0) != 0) & (levels != 0)).tolist():
-                stamped.append((step / self._header.rate, levels[step]))
-        return [Marker(stamp, str(text), "markers") for stamp, text in stamped]
+    def _markers(self, settings: Settings, matcher: CueMatcher | None) -> list[Marker]:
+        labels = resolve_labels(self._header.labels, settings.labels)
+        named = settings.markers and trigger_columns(self._header, labels, settings.markers)
+
+        def triggers() -> Sources:
+            columns = named or trigger_columns(self._header, labels, None)
+            return {self._header.labels[column]: self._trigger(column) for column in columns}
+
+        notes = [] if named else [Marker(at, text, "markers") for at, _, text in self._annotations]
+        if matcher:
+            return choose_cues(self.path, {"annotations": notes}, triggers, matcher)
+        return [*notes, *chain.from_iterable(triggers().values())]
+
+    def _trigger(self, column: int) -> list[Marker]:
+        if column not in self._codes:
+            values = self._read(picks=[column])[0]
+            if not (np.abs(values) >= 0.5).any():  # it was taken for EEG, and turned into volts
+                values = values * 1e6
+            reader = TriggerReader(self._header.rate)
+            self._codes[column] = reader(self._stamps(0, len(values)), values)
+        return self._codes[column]
+
+    def _find_pauses(self, starts: np.ndarray) -> None:
+        rate, length = self._header.rate, int(self.raw.n_times) // len(starts)
+        paused = 0.0
+        for record, start in enumerate(starts.tolist()):
+            if abs((late := start - record * length / rate) - paused) > 1 / rate:
+                paused = self._paused[record * length] = late
+
+    def _stamps(self, start: int, stop: int) -> np.ndarray:
+        samples = np.arange(start, stop)
+        stretch = np.searchsorted(list(self._paused), samples, "right") - 1
+        return samples / self._header.rate + np.array(list(self._paused.values()))[stretch]
 
     def _samples(self) -> Iterator[Input]:
-        rate, n_times = self._header.rate, int(self.raw.n_times)
-        breaks = {round(one.stamp * rate) for one in self._markers if one.text.lower() in _BREAKS}
-        breaks = {sample for sample in breaks if 0 < sample < n_times}
+        n_times, breaks = int(self.raw.n_times), set(self._paused)
+        if splices := [one[0] for one in self._annotations if _is_break(one)]:
+            halfway = self._stamps(0, n_times) + 0.5 / self._header.rate
+            breaks |= set(np.searchsorted(halfway, splices).tolist())
         step = _VALUES_PER_READ // len(self._header.channels)
         for start, stop in pairwise(sorted({*range(0, n_times, step), *breaks, n_times})):
-            if start in breaks:
+            if start and start in breaks:
                 yield from (Lost(), Opened(self._header))
-            yield Samples(np.arange(start, stop) / rate, self._read(start=start, stop=stop).T)
+            yield Samples(self._stamps(start, stop), self._read(start=start, stop=stop).T)
 
     def _read(self, **part: object) -> np.ndarray:
         try:
@@ -86,6 +148,14 @@ class RawRecording(Recording):
 
     def _data_file(self) -> Path:
         return Path(self.raw.filenames[0] or self.path)
+
+
+def _is_bad(annotation: Annotation) -> bool:
+    return annotation[2].lower().startswith("bad")
+
+
+def _is_break(annotation: Annotation) -> bool:
+    return annotation[2].lower() in _BREAKS
 
 
 def _unreadable(path: Path, error: Exception) -> UserError:

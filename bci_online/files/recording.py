@@ -1,5 +1,6 @@
 """Opening a recording of any format."""
 
+import re
 from pathlib import Path
 
 from bci_online.errors import UserError
@@ -13,6 +14,13 @@ RECORDING_SUFFIXES = (
     *(".xdf", ".edf", ".bdf", ".gdf", ".vhdr", ".fif", ".fif.gz", ".set"),
     *(".cnt", ".cdt", ".mff", ".nxe"),
 )
+_BACKUP = re.compile(r"(.*)_old\d+(\.xdf)", re.IGNORECASE)
+
+
+def superseded_by(path: Path) -> Path | None:
+    """Return the run whose false start this is, if it has the name that LabRecorder gives those."""
+    parts = _BACKUP.fullmatch(path.name)
+    return path.with_name(parts[1] + parts[2]) if parts else None
 
 
 def open_recording(path: Path | str) -> Recording:

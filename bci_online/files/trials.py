@@ -8,11 +8,12 @@ from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 from bci_online.eeg.features import Features
 from bci_online.eeg.markers import CueMatcher
+from bci_online.eeg.timeline import STEPPED_BACK
 from bci_online.errors import UserError
 from bci_online.files.base import Recording
 from bci_online.session.commands import Finish
 from bci_online.session.engine import Engine
-from bci_online.session.events import Epoched
+from bci_online.session.events import Epoched, Event, Notice
 from bci_online.session.settings import Settings
 
 
@@ -37,6 +38,12 @@ def read_cuts(
     settings = recording.with_own(settings.model_copy(update={"classes": tuple(classes)}))
     cuts: list[Cut] = []
     engine = cutter(settings, classes, features, cuts.append)
+
+    def note_clock(event: Event) -> None:
+        if isinstance(event, Notice) and event.text.startswith(STEPPED_BACK):
+            recording.warn(f"{recording.path}: {event.text}")
+
+    engine.outputs.append(note_clock)
     for item in chain(recording.inputs(settings, CueMatcher(classes, settings.events)), [Finish()]):
         engine.feed(item)
     status = engine.status()

@@ -43,7 +43,11 @@ class XdfStream:
 
 
 class XdfFile:
-    """The index of an XDF file. ``cut_off`` counts the bytes after its last whole chunk."""
+    """The index of an XDF file.
+
+    ``cut_off`` counts the bytes after its last whole chunk, and ``unknown`` has the positions of
+    chunks of no known kind.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -51,6 +55,7 @@ class XdfFile:
         self.streams: dict[int, XdfStream] = {}
         self.chunks: list[Chunk] = []
         self.cut_off = 0
+        self.unknown: list[int] = []
         with path.open("rb") as file:
             if file.read(4) != MAGIC:
                 raise UserError(f"{path} is not an XDF file, or is empty. Check the path.")
@@ -94,20 +99,26 @@ class XdfFile:
             width = head[0]
             length = int.from_bytes(head[1 : 1 + width], "little")
             start = position + 1 + width
+            tag = int.from_bytes(head[1 + width : 3 + width], "little")
             if width not in (1, 4, 8) or length < 2 or start + length > end:
                 file.seek(position + len(head))
                 if width in (4, 8) and length > MAX_CHUNK_BYTES:
                     raise self._damaged(position, f"a chunk claims to be {length} bytes long")
-                if BOUNDARY in file.read(_BOUNDARY_SEARCH_BYTES):
+                rest = file.read(_BOUNDARY_SEARCH_BYTES)
+                # A crash leaves the start of one chunk, or zeros, and never a later footer.
+                garbled = width not in (1, 4, 8) and any(rest)
+                closed = tag != Tag.STREAM_FOOTER and b"</sample_count>" in rest
+                if garbled or closed or BOUNDARY in rest:
                     raise self._damaged(position, "a chunk's length is wrong")
                 self.cut_off = end - position
                 return
-            tag = int.from_bytes(head[1 + width : 3 + width], "little")
             if tag == Tag.FILE_HEADER:
                 self.header_xml = self._xml(file, start + 2, length - 2)
             elif tag in (Tag.STREAM_HEADER, Tag.SAMPLES, Tag.CLOCK_OFFSET):
                 stream = int.from_bytes(head[3 + width : 7 + width], "little")
                 self._add(file, Chunk(tag, stream, start + 6, length - 6))
+            elif tag not in (Tag.BOUNDARY, Tag.STREAM_FOOTER):
+                self.unknown.append(position)
             position = start + length
 
     def _add(self, file: BinaryIO, chunk: Chunk) -> None:
@@ -169,10 +180,13 @@ def _decode(content: bytes, header: StreamHeader) -> tuple[np.ndarray, np.ndarra
         layout = stamped_sample(header.sample_format, n_channels)
         if len(content) - position == count * layout.itemsize:
             rows = np.frombuffer(content, layout, offset=position)
-            return rows["stamp"], rows["values"]
+            if (rows["stamp_bytes"] == 8).all():
+                return rows["stamp"], rows["values"]
     stamps, parts = np.full(count, np.nan), []
     size = 0 if strings else layout["values"].itemsize
     for sample in range(count):
+        if content[position] not in (0, 8):
+            raise ValueError
         if content[position]:
             (stamps[sample],) = struct.unpack_from("<d", content, position + 1)
             position += 8

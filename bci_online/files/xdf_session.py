@@ -47,7 +47,7 @@ class SessionRecording(XdfRecording):
                 return stream.header
         raise UserError(f"{self.path} ends before its EEG begins. There is nothing to replay.")
 
-    def markers(self, settings: Settings) -> Counter[str]:
+    def markers(self, settings: Settings, matcher: CueMatcher | None = None) -> Counter[str]:
         streams = [
             n for n in self.file.streams if n == xdf.CUE_STREAM or self._source(n) == "markers"
         ]

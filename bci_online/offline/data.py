@@ -1,8 +1,7 @@
 """DATA as covariance matrices, cut by the live chain."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +11,12 @@ from bci_online.decoders.source import Subject
 from bci_online.eeg.chain import Cut, dead_in_most
 from bci_online.eeg.channels import MIN_CHANNELS, standard_label
 from bci_online.eeg.features import Features
-from bci_online.eeg.markers import no_cues_message
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
-from bci_online.files.base import Recording
-from bci_online.files.trials import read_cuts
-from bci_online.offline.folders import Catalogue, folder_catalogue, moabb_catalogue
+from bci_online.offline.folders import Catalogue, folder_catalogue
+from bci_online.offline.moabb_sets import moabb_catalogue
+from bci_online.offline.reading import CutRun, classes_in, read_catalogue
 from bci_online.offline.settings import Offline
-from bci_online.offline.zero_phase import zero_phase_cuts
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 
@@ -35,7 +32,10 @@ class SessionTrials:
 
 @dataclass(frozen=True)
 class Data:
-    """Each person's sessions, and the channels that all share. ``files`` are SHA-256 hashes."""
+    """Each person's sessions, and the channels that all share.
+
+    ``files`` are the recordings' SHA-256 hashes, and ``fingerprints`` those of their samples.
+    """
 
     people: dict[str, list[SessionTrials]]
     classes: tuple[str, ...]
@@ -43,13 +43,15 @@ class Data:
     features: Features
     files: list[str]
     credit: str
+    fingerprints: list[str] = field(default_factory=list)
 
     def subjects(self, people: dict[str, list[SessionTrials]]) -> dict[str, Subject]:
         """Return these sessions' usable trials, to train on. People without any are left out."""
         subjects = {}
         for name, sessions in people.items():
             cuts = [cut for session in sessions for cut in session.cuts]
-            usable = [cut for cut in cuts if cut.status(self.channels) is TrialStatus.OK]
+            whole = (cut for cut in cuts if cut.status(self.channels) is TrialStatus.OK)
+            usable = [cut for cut in whole if not cut.marked_bad]
             if n_unused := len(cuts) - len(usable):
                 say(f"{name}: {n_unused} of {len(cuts)} trials {_why_unused(cuts)}")
             if epochs := [cut.epoch.pick(self.channels) for cut in usable if cut.epoch]:
@@ -72,6 +74,7 @@ class Data:
 
 def _why_unused(cuts: list[Cut]) -> str:
     faults = sorted({str(cut.fault) for cut in cuts if cut.fault})
+    faults += ["marked as bad"] * any(cut.marked_bad for cut in cuts)
     dead = sorted({f"{site} {state}" for cut in cuts for site, state in cut.dead.items()})
     remedy = " --drop would leave an electrode out instead, for everyone." * bool(dead)
     return f"are not trained on ({', '.join(faults + dead[:6])}).{remedy}"
@@ -88,23 +91,35 @@ def load_data(
 
     With ``samples``, each epoch keeps those of its first band.
     """
+    named = settings.classes or tuple(settings.events)
     if str(data).startswith("moabb:"):
-        catalogue = moabb_catalogue(str(data).removeprefix("moabb:"), offline.dataset)
+        name = str(data).removeprefix("moabb:")
+        catalogue = moabb_catalogue(name, offline.dataset, named, features.window[1])
     else:
         catalogue = folder_catalogue(Path(data).expanduser())
     catalogue = _without(catalogue, offline.exclude)
-    named = settings.classes or settings.events
     classes = settings.classes_or(
-        catalogue.classes or tuple(named) or _classes_in(catalogue, settings, offline)
+        catalogue.classes or named or classes_in(catalogue, settings, offline)
     )
-    runs, files = _read(catalogue, settings, offline, classes, features, samples)
-    channels = _shared_channels(runs, settings.drop)
+    sessions = read_catalogue(catalogue, settings, offline, classes, features, samples)
     people: dict[str, list[SessionTrials]] = {}
-    for (subject, name), group in groupby(runs, lambda run: (run.subject, run.name)):
+    for (subject, name), group in sessions.items():
         cuts = tuple(cut for run in group for cut in run.cuts)
         people.setdefault(subject, []).append(SessionTrials(subject, name, cuts))
+    say(_found(people))
+    runs = [run for group in sessions.values() for run in group]
+    channels = _shared_channels(runs, settings.drop)
+    files = [run.sha256 for run in runs if run.sha256]
     credit = offline.credit or catalogue.credit
-    return Data(people, classes, channels, features, files, credit)
+    return Data(people, classes, channels, features, files, credit, [r.fingerprint for r in runs])
+
+
+def _found(people: dict[str, list[SessionTrials]]) -> str:
+    names = (
+        f"{name} ({', '.join(one.name for one in sessions)})" if len(sessions) > 1 else name
+        for name, sessions in people.items()
+    )
+    return f"Found {len(people)} {'people' if len(people) > 1 else 'person'}: {', '.join(names)}."
 
 
 def _without(catalogue: Catalogue, exclude: Sequence[str]) -> Catalogue:
@@ -122,88 +137,16 @@ def _without(catalogue: Catalogue, exclude: Sequence[str]) -> Catalogue:
     return replace(catalogue, people=kept)
 
 
-def _classes_in(catalogue: Catalogue, settings: Settings, offline: Offline) -> tuple[str, ...]:
-    """Return all classes that the markers spell. Some runs, such as rest, may spell none."""
-    classes: dict[str, None] = {}
-    for *_, recording in _recordings(catalogue):
-        if offline.simulated or not recording.simulated:
-            classes |= dict.fromkeys(recording.cued_classes(settings))
-    # Failing those, reading says which markers there are.
-    return tuple(classes) if len(classes) > 1 else ("left", "right")
-
-
-def _read(
-    catalogue: Catalogue,
-    settings: Settings,
-    offline: Offline,
-    classes: tuple[str, ...],
-    features: Features,
-    samples: bool,
-) -> tuple[list[SessionTrials], list[str]]:
-    """Return each run that has trials, and the files' hashes."""
-    runs: list[SessionTrials] = []
-    files: dict[str, Path] = {}
-    skipped: list[str] = []
-    failure = "Every session is simulated. Add --simulated to use them all the same."
-    for subject, session, recording in _recordings(catalogue):
-        if recording.simulated and not offline.simulated:
-            skipped.append(f"{recording.path} is simulated")
-        elif cuts := _cuts(recording, settings, offline, classes, features, samples):
-            runs.append(SessionTrials(subject, session, cuts))
-            if recording.path.is_file():
-                if recording.sha256 in files:
-                    raise UserError(
-                        f"{recording.path} is a copy of {files[recording.sha256]}, so its trials "
-                        "could be both trained on and scored. Remove one of the two."
-                    )
-                files[recording.sha256] = recording.path
-        else:
-            skipped.append(f"{recording.path} has no whole trial of these classes")
-            failure = f"{recording.path}: {no_cues_message(classes, recording.markers(settings))}"
-    if not runs:
-        raise UserError(failure)
-    if skipped:
-        more = f"; and {len(skipped) - 5} more files" if len(skipped) > 5 else ""
-        say(f"Left out: {'; '.join(skipped[:5])}{more}.")
-    return runs, list(files)
-
-
-def _recordings(catalogue: Catalogue) -> Iterator[tuple[str, str, Recording]]:
-    for subject, runs in track(catalogue.people.items(), "Reading people", len(catalogue.people)):
-        for session, recording in runs():
-            yield subject, session, recording
-
-
-def _cuts(
-    recording: Recording,
-    settings: Settings,
-    offline: Offline,
-    classes: tuple[str, ...],
-    features: Features,
-    samples: bool,
-) -> tuple[Cut, ...]:
-    """Return a run's cuts without their samples, or nothing if none is whole."""
-    cuts, labels = read_cuts(recording, settings, classes, features)
-    if offline.zero_phase:
-        cuts = zero_phase_cuts(recording, settings, features, cuts, labels)
-    channels = next((cut.epoch.channels for cut in reversed(cuts) if cut.epoch), None)
-    for row, cut in enumerate(cuts):
-        if cut.epoch and cut.epoch.channels == channels:
-            kept = cut.epoch.data[:1, :, : None if samples else 0].copy()
-            cuts[row] = replace(cut, epoch=replace(cut.epoch, data=kept))
-        else:
-            cuts[row] = replace(cut, epoch=None, fault=cut.fault or TrialStatus.CHANNELS)
-    return tuple(cuts) if channels else ()
-
-
-def _shared_channels(runs: list[SessionTrials], drop: Sequence[str]) -> tuple[str, ...]:
+def _shared_channels(runs: list[CutRun], drop: Sequence[str]) -> tuple[str, ...]:
     """Return the channels that every run has, less those that are dead in most trials."""
     dead = dead_in_most([cut for run in runs for cut in run.cuts])
     reasons = {name: f"{state} in most trials" for name, state in dead.items()}
     caps = {cut.epoch.channels: run.subject for run in runs for cut in run.cuts if cut.epoch}
-    every = dict.fromkeys(name for cap in caps for name in cap)
+    bad = {name: run.subject for run in runs for name in run.marked_bad}
+    every = dict.fromkeys(name for cap in (*caps, bad) for name in cap)
     for cap, subject in caps.items():
         reasons |= {name: f"{subject} lacks it" for name in every if name not in cap}
+    reasons |= {name: f"marked as bad in {subject}" for name, subject in bad.items()}
     reasons |= {name: "dropped" for name in map(standard_label, drop) if name in every}
     if unknown := [name for name in drop if standard_label(name) not in every]:
         raise UserError(f"--drop names {', '.join(unknown)}. Choose among {', '.join(every)}.")

@@ -1,20 +1,24 @@
-"""Finding the people, sessions and recordings in a folder or in one of MOABB's data sets."""
+"""Finding the people, sessions and recordings in a folder."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from bci_online.eeg.markers import usual_class
-from bci_online.errors import UserError, require_extra
+from bci_online.errors import UserError
 from bci_online.files.base import Recording
 from bci_online.files.folder import CAP_CHECK
-from bci_online.files.recording import RECORDING_SUFFIXES, open_recording
+from bci_online.files.recording import RECORDING_SUFFIXES, open_recording, superseded_by
 from bci_online.ordering import natural_order
 
-Runs = Iterator[tuple[str, Recording]]  # each with the name of its session
+Runs = Iterator[tuple[str, Callable[[], Recording]]]  # a session's name, and how to open its run
+_COPIES = ("sourcedata", "derivatives")
+_NOT_CONTINUOUS = re.compile(r".*[-_](epo|ave|ica|cov|fwd|inv|eve|proj|trans)\.fif(\.gz)?")
+_SESSION = re.compile(r"ses-.+|(ses|session|day|visit|week)[ _-]?\d+|pre|post", re.IGNORECASE)
+_ENTITY = re.compile(r"(?:^|_)((?:sub|ses)-[^_.]+)")
 
 
 @dataclass(frozen=True)
@@ -24,94 +28,103 @@ class Catalogue:
     people: dict[str, Callable[[], Runs]]
     classes: tuple[str, ...] = ()
     credit: str = ""
+    left_out: tuple[str, ...] = ()
+
+
+class _Place(NamedTuple):
+    group: str  # the folders around the person's, such as patients
+    person: str
+    session: str
 
 
 def folder_catalogue(folder: Path) -> Catalogue:
-    """Take each subfolder as a person, and each of theirs as a session.
+    """Take each ``sub-`` folder as a person or, without those, each subfolder.
 
-    A folder with only recordings in it, or only ``ses-`` folders, is one person.
+    A person's subfolders are sessions. A folder with only recordings in it, or only ``ses-``
+    folders, is one person.
     """
     if not folder.exists():
         raise UserError(f"There is no folder {folder}. DATA has one subfolder per person.")
-    found = {path: files for path in _entries(folder) if (files := _recordings(path))}
-    people = {path: files for path, files in found.items() if files != [path]}
-    if not (files := _recordings(folder)):
+    left_out: list[str] = []
+    if not (files := _recordings(folder, folder, left_out)):
         raise UserError(
             f"There are no recordings in {folder}. DATA has one subfolder per person, with files "
-            f"that end in {', '.join(RECORDING_SUFFIXES)}."
+            f"that end in {', '.join(RECORDING_SUFFIXES)}. {' '.join(left_out)}".strip()
         )
-    if all(path.name.startswith("ses-") for path in people):
-        return Catalogue({folder.resolve().name: partial(_runs, folder, files)})
-    if stray := [path.name for path in found if path not in people]:
+    places = _places(folder, files)
+    n_groups = Counter(person for _, person in {place[:2] for place in places})
+    people: dict[str, list[tuple[str, Path]]] = {}
+    for (group, person, session), path in zip(places, files, strict=True):
+        name = f"{group}/{person}" if group and n_groups[person] > 1 else person
+        people.setdefault(name, []).append((session, path))
+    runs = {name: partial(_runs, own) for name, own in people.items()}
+    return Catalogue(dict(runs), left_out=tuple(left_out))
+
+
+def _runs(files: list[tuple[str, Path]]) -> Runs:
+    for session, path in files:
+        yield session, partial(open_recording, path)
+
+
+def _places(folder: Path, files: list[Path]) -> list[_Place]:
+    # Where one folder holds several people's files, their names stand in for folders.
+    entities = {path: _ENTITY.findall(path.name) for path in files}
+    named = {
+        (path.parent, one[0]) for path, one in entities.items() if path.name[:4] == "sub-" and one
+    }
+    n_named = Counter(parent for parent, _ in named)
+    trails = [
+        [
+            *path.relative_to(folder).parts[:-1],
+            *(entities[path] if n_named[path.parent] > 1 else ()),
+        ]
+        for path in files
+    ]
+    own_name = folder.resolve().name
+    anyone_named = any(part.startswith("sub-") for trail in trails for part in trail)
+    only_sessions = all(trail[0].startswith("ses-") for trail in trails if trail)
+    if not anyone_named and (only_sessions or own_name.startswith("sub-")):
+        trails = [[own_name, *trail] for trail in trails]
+    if [] in trails:
         raise UserError(
-            f"{folder} has people's subfolders, and {stray[0]} beside them. "
+            f"{folder} has people's subfolders, and {files[trails.index([])].name} beside them. "
             "Move each recording into the subfolder of its person."
         )
-    return Catalogue({path.name: partial(_runs, path, files) for path, files in people.items()})
+    return list(map(_place, trails))
 
 
-def _runs(person: Path, files: list[Path]) -> Runs:
-    for path in files:
-        parts = path.relative_to(person).parts
-        yield parts[0] if len(parts) > 1 else "0", open_recording(path)
+def _place(trail: list[str]) -> _Place:
+    at = next((depth for depth, part in enumerate(trail) if part.startswith("sub-")), 0)
+    days = [part for part in trail[:at] if _SESSION.fullmatch(part)]
+    group = "/".join(part for part in trail[:at] if part not in days)
+    return _Place(group, trail[at], "/".join(days + trail[at + 1 : at + 2]) or "0")
 
 
-def _recordings(path: Path) -> list[Path]:
+def _recordings(path: Path, top: Path, left_out: list[str]) -> list[Path]:
+    """List the recordings that are not hidden, with run2 before run10, and note what is not one."""
     if path.name.lower().endswith(RECORDING_SUFFIXES):
         return [path]
-    return [file for entry in _entries(path) for file in _recordings(entry)]
+    found = []
+    entries = path.glob("[!.]*") if path.is_dir() else ()
+    for entry in sorted(entries, key=lambda one: natural_order(one.name)):
+        n_left_out = len(left_out)
+        expected = path == top or entry.name.startswith("sub-") or _SESSION.fullmatch(entry.name)
+        if reason := _why_left_out(entry):
+            left_out.append(f"{entry} {reason}.")
+        elif within := _recordings(entry, top, left_out):
+            found += within
+        elif entry.is_dir() and len(left_out) == n_left_out and expected:
+            left_out.append(f"{entry} has no recording.")
+    return found
 
 
-def _entries(folder: Path) -> list[Path]:
-    """List what is neither hidden nor a mere cap check, with run2 before run10."""
-    entries = folder.iterdir() if folder.is_dir() else ()
-    return sorted(
-        (path for path in entries if not path.name.startswith((".", CAP_CHECK))),
-        key=lambda path: natural_order(path.name),
-    )
-
-
-def moabb_catalogue(name: str, arguments: dict[str, Any]) -> Catalogue:
-    """Describe a data set. A person's files are downloaded when their runs are first opened."""
-    require_extra("moabb", "offline", f"moabb:{name}")
-    from moabb.datasets.fake import FakeDataset
-    from moabb.datasets.utils import dataset_list
-
-    known = {kind.__name__: kind for kind in (*dataset_list, FakeDataset)}
-    if name not in known:
-        nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
-        raise UserError(f"MOABB has no data set {name!r}. Did you mean moabb:{nearest}?")
-    try:
-        dataset = known[name](**({"seed": 0} if name == "FakeDataset" else {}) | arguments)
-    except (TypeError, ValueError) as error:
-        raise UserError(f"moabb:{name} refuses [offline.dataset]: {error}") from None
-    if dataset.paradigm != "imagery":
-        raise UserError(
-            f"moabb:{name} is a {dataset.paradigm} data set. "
-            "Choose one of motor imagery, such as moabb:BNCI2014_001."
-        )
-    return Catalogue(
-        {str(subject): partial(_moabb_runs, dataset, subject) for subject in dataset.subject_list},
-        tuple(dict.fromkeys(map(usual_class, dataset.event_id))),
-        f"MOABB data set {name}" + (f", doi:{dataset.doi}" if dataset.doi else ""),
-    )
-
-
-def _moabb_runs(dataset: Any, subject: int) -> Runs:
-    import mne
-
-    from bci_online.files.raw import RawRecording
-
-    try:
-        with mne.use_log_level("error"):
-            sessions = dataset.get_data([subject])[subject]
-    except Exception as error:  # the downloaders raise many kinds
-        raise UserError(
-            f"MOABB could not load subject {subject} of {dataset.code} ({error!s:.200}). "
-            "The first use needs the internet; --exclude leaves a person out."
-        ) from None
-    for session, runs in sessions.items():
-        for run, raw in runs.items():
-            # MOABB has put its annotations at the cues, dataset.interval[0] after the triggers.
-            eeg = raw.pick("eeg", verbose="error")
-            yield session, RawRecording(eeg, Path(f"{subject}-{session}-{run}"))
+def _why_left_out(path: Path) -> str | None:
+    if path.name.lower() in _COPIES:
+        return "is where BIDS keeps copies"
+    if path.name.startswith(CAP_CHECK):
+        return "is only a cap check"
+    if superseded_by(path):
+        return "is LabRecorder's backup of a false start"
+    if _NOT_CONTINUOUS.fullmatch(path.name.lower()):
+        return "is not continuous EEG"
+    return None

@@ -15,6 +15,7 @@ import mne_bids
 
 from bci_online import __version__
 from bci_online.atomic import write_atomically
+from bci_online.eeg.fingerprint import shared_eeg
 from bci_online.errors import UserError
 from bci_online.report.methods import methods
 from bci_online.report.runs import read_runs, write_run
@@ -39,6 +40,7 @@ class DataSet:
         # By lower-case label, since some file systems can't tell P01 from p01.
         self._people = {path.name[4:].lower(): path.name[4:] for path in root.glob("sub-*")}
         self._recordings: dict[str, Path] = {}
+        self._samples: dict[tuple[str, bool], Path] = {}  # by fingerprint, and whether it was live
         for sidecar in root.glob("sub-*/ses-*/eeg/*_eeg.json"):
             try:
                 about = json.loads(sidecar.read_text(encoding="utf-8-sig")).get(_OWN_KEY)
@@ -47,12 +49,20 @@ class DataSet:
             if about:
                 self._people[sidecar.parents[2].name[4:].lower()] = about["Participant"]
                 self._recordings |= dict.fromkeys(about["Fingerprints"], sidecar.parents[1])
+                for text in about.get("Samples", ()):
+                    self._samples[text, about["Live"]] = sidecar.parents[1]
 
-    def holder(self, fingerprints: set[str]) -> Path | None:
-        """Return the session's folder that has any of these recordings."""
-        return next(filter(None, map(self._recordings.get, sorted(fingerprints))), None)
+    def holder(self, session: Session, study: Study) -> Path | None:
+        """Return the folder that has any of a session's EEG."""
+        held = [
+            (text, at) for (text, live), at in self._samples.items() if not (live and session.live)
+        ]
+        pairs = shared_eeg([*(text for text, _ in held), *study.fingerprints[session]])
+        copies = (held[first][1] for first, second in pairs if first < len(held) <= second)
+        same = map(self._recordings.get, sorted(study.keys[session]))
+        return next(filter(None, (*same, *copies)), None)
 
-    def add(self, session: Session, plan: ReplayPlan, fingerprints: set[str]) -> tuple[Path, int]:
+    def add(self, session: Session, plan: ReplayPlan, study: Study) -> tuple[Path, int]:
         """Write a session. Return its folder, and the number of markers that were withheld."""
         subject = self._subject(session.participant)
         folder = _free_folder(self.root / f"sub-{subject}", session.folder.resolve().name)
@@ -63,7 +73,7 @@ class DataSet:
             path = mne_bids.BIDSPath(subject, folder.name[4:], TASK, datatype="eeg", root=draft)
             n_withheld = 0
             for number, run in enumerate(read_runs(session, plan, Path(scratch)), 1):
-                about = _about(session, fingerprints)
+                about = _about(session, study)
                 write_run(run, session, path.copy().update(run=f"{number:02}"), about)
                 n_withheld += run.n_withheld
             if not draft.exists():
@@ -110,7 +120,7 @@ def _free_folder(person: Path, name: str) -> Path:
     return next(one for one in folders if not one.exists())
 
 
-def _about(session: Session, fingerprints: set[str]) -> dict[str, Any]:
+def _about(session: Session, study: Study) -> dict[str, Any]:
     return {
         "TaskDescription": methods(session),
         _OWN_KEY: {
@@ -118,7 +128,9 @@ def _about(session: Session, fingerprints: set[str]) -> dict[str, Any]:
             "Simulated": session.protocol.simulated,
             "ModelTrainedOnThisData": session.protocol.trained_on,
             "ModelSHA256": session.summary["model_hash"],
-            "Fingerprints": sorted(fingerprints),
+            "Fingerprints": sorted(study.keys[session]),
+            "Samples": study.fingerprints[session],
+            "Live": session.live,
         },
     }
 
@@ -131,17 +143,17 @@ def export_study(study: Study, root: Path, say: Callable[[str], None]) -> None:
     failed = dict(study.unreadable)
     # Numbered sessions go first, so that they keep their numbers.
     for session in sorted(study.sessions, key=lambda one: not _NUMBERED.fullmatch(one.folder.name)):
-        name, fingerprints = study.name(session.folder), study.fingerprints[session]
+        name = study.name(session.folder)
         if session in repeats:
             say(f"{name} is left out: it has the EEG of {study.name(repeats[session].folder)}.")
         elif real and session.protocol.simulated:
-            say(f"{name} is left out: it is simulated. Export it alone if you want it.")
-        elif holder := data_set.holder(fingerprints):
+            say(f"{name} is left out: it is simulated or played. Export it alone if you want it.")
+        elif holder := data_set.holder(session, study):
             say(f"{name} is already in {holder}. Delete that folder to export it again.")
         else:
             try:
                 with mne.use_log_level("error"):
-                    folder, n_withheld = data_set.add(session, session.plan(), fingerprints)
+                    folder, n_withheld = data_set.add(session, session.plan(), study)
             except UserError as error:
                 failed[session.folder] = str(error)
             else:

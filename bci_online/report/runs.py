@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from bci_online.eeg import markers
 from bci_online.eeg.channels import channel_type
 from bci_online.eeg.clocks import Track, on_local_clock
 from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import Marker, Opened, Samples
+from bci_online.eeg.inputs import BadSpan, Marker, Opened, Samples
 from bci_online.eeg.quality import CapMonitor
 from bci_online.files.folder import csv_bytes
 from bci_online.report.sessions import Session
@@ -28,6 +28,7 @@ from bci_online.session.commands import NextFile
 from bci_online.session.events import Cued, Trial
 
 GAP = "BAD boundary"  # MNE's name for a splice, across which it cuts no epoch
+BAD_SPAN = "BAD_marked"
 _STEPS = "BASELINE_START BASELINE_END TRIAL_START CROSS FEEDBACK TRIAL_END SESSION_END"
 _BUILT_IN = {str(getattr(markers, name)): name.lower() for name in _STEPS.split()}
 _CODE = re.compile(r"[a-z]?[0-9]{1,5}|rest|idle|baseline")
@@ -40,7 +41,8 @@ _TRIAL_COLUMNS = {
 }
 _TRIAL_TYPE = (
     f"The cued class, a step of the protocol, selected_CLASS for a self-paced selection, "
-    f"marker_CODE for another program's marker, or {GAP} where samples are missing"
+    f"marker_CODE for another program's marker, {GAP} where samples are missing, "
+    f"or {BAD_SPAN} for a stretch that the replayed file marks as bad"
 )
 
 
@@ -51,6 +53,7 @@ class RunEvent:
     sample: int
     name: str
     trial: Trial | None = None
+    duration: float = 0
 
 
 class Run:
@@ -72,13 +75,17 @@ class Run:
         with self.path.open("ab") as file:
             file.write((values * self._units).astype("<f4").tobytes())
 
+    def mark(self, time: float, name: str, trial: Trial | None = None, duration: float = 0) -> None:
+        """Add an event, whose sample is found from its time."""
+        self.track.mark(time, RunEvent(0, name, trial, duration))
+
     def events(self) -> list[RunEvent]:
         """Return the events in order. A trial keeps its row even outside the samples."""
         track, last = self.track, self.track.count - 1
         events = [RunEvent(sample, GAP) for sample in set(track.gaps) if 0 < sample <= last]
-        for sample, (name, trial) in (*track.placed, *((last + 1, m) for _, m in track.waiting)):
-            if trial or 0 <= sample <= last:
-                events.append(RunEvent(min(max(sample, 0), last), name, trial))
+        for sample, event in (*track.placed, *((last + 1, m) for _, m in track.waiting)):
+            if event.trial or 0 <= sample <= last:
+                events.append(replace(event, sample=min(max(sample, 0), last)))
         return sorted(events, key=lambda event: event.sample)
 
 
@@ -104,7 +111,7 @@ def read_runs(session: Session, plan: ReplayPlan, scratch: Path) -> Iterator[Run
             engine.feed(item)
         if isinstance(item, Marker) and run and len(cued) == n_cued:
             if public := _public_name(item):
-                run.track.mark(item.stamp, (public, None))
+                run.mark(item.stamp, public)
             else:
                 run.n_withheld += 1
         elif isinstance(item, Samples) and run and len(item.stamps):
@@ -112,13 +119,15 @@ def read_runs(session: Session, plan: ReplayPlan, scratch: Path) -> Iterator[Run
             run.write(item.values)
             while selections and origin + selections[0][0] <= item.stamps[-1]:
                 time, name = selections.popleft()
-                run.track.mark(origin + time, (f"selected_{name}", None))
+                run.mark(origin + time, f"selected_{name}")
+        elif isinstance(item, BadSpan) and run:
+            run.mark(item.start, BAD_SPAN, duration=item.stop - item.start)
         elif run:
             run.labels = engine.status().labels
         while run and origin is not None and cued:
             label, time = astuple(cued.pop(0))
             waiting = rows[round(time - origin, 4), label]
-            run.track.mark(time, (label, waiting.popleft() if waiting else None))
+            run.mark(time, label, waiting.popleft() if waiting else None)
         if run:
             run.track.take(item)
     yield from _filled(run)
@@ -217,7 +226,7 @@ def _brainvision(run: Run, names: list[str], types: list[str], events: Sequence[
 
 
 def _row(event: RunEvent, rate: float, session: Session, width: int) -> list[Any]:
-    duration = session.features.window[1] if event.name in session.classes else 0
+    duration = session.features.window[1] if event.name in session.classes else event.duration
     row: list[Any] = [event.sample / rate, duration, event.name, event.sample]
     if trial := event.trial:
         row += (*(getattr(trial, name) or "n/a" for name in _TRIAL_COLUMNS), *trial.probabilities)

@@ -1,12 +1,15 @@
 """Finding a study's sessions, and telling which of them rest on the same recording."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from bci_online.eeg.fingerprint import shared_eeg
 from bci_online.errors import UserError
 from bci_online.files.folder import CAP_CHECK, RECORDING
+from bci_online.files.recording import open_recording
 from bci_online.ordering import natural_order
 from bci_online.report.sessions import Session, is_session, read_session
 
@@ -17,12 +20,14 @@ _DEEPEST = 4
 class Study:
     """The sessions under a folder, by person and in the order of recording.
 
-    ``fingerprints`` identify each one's recordings. ``unreadable`` gives the reason by folder.
+    Sessions on the same EEG have one of their ``keys`` in common. ``fingerprints`` are those of
+    their recordings' samples, where they were needed. ``unreadable`` gives the reason by folder.
     """
 
     folder: Path
     sessions: list[Session]
-    fingerprints: dict[Session, set[str]]
+    keys: dict[Session, set[str]]
+    fingerprints: dict[Session, list[str]]
     unreadable: dict[Path, str]
 
     def name(self, folder: Path) -> str:
@@ -32,16 +37,16 @@ class Study:
     def repeats(self, within: Callable[[Session], Hashable]) -> dict[Session, Session]:
         """Map each session to the one of its group that stands for the same recording.
 
-        That is the live session, or else the whole replay of the most files, or else the latest.
+        That is the live session, or else the whole replay of the most trials, or else the latest.
         """
 
         def standing(one: Session) -> tuple[bool, bool, int, str]:
-            return one.live, one.summary["complete"], len(one.inputs), one.summary["started"]
+            return one.live, one.summary["complete"], len(one.trials), one.summary["started"]
 
         owners: dict[Hashable, Session] = {}
         repeats = {}
         for session in sorted(self.sessions, key=standing, reverse=True):
-            keys = [(within(session), one) for one in sorted(self.fingerprints[session])]
+            keys = [(within(session), one) for one in sorted(self.keys[session])]
             if first := next((owners[key] for key in keys if key in owners), None):
                 repeats[session] = first
             else:
@@ -66,20 +71,45 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
             "as recordings/sub-P01/ses-001, or one that holds several, such as recordings."
         )
     replayed = [one for session in sessions for one in session.summary.get("inputs", ())]
-    fingerprints = {session: _fingerprints(session, replayed, hashed) for session in sessions}
-    recorded = {
-        key: one.summary["started"] for one in sessions if one.live for key in fingerprints[one]
+    keys = {session: _keys(session, replayed, hashed) for session in sessions}
+    live_keys = {key for one in sessions if one.live for key in keys[one]}
+    foreign = any(one["sha256"] not in live_keys for one in replayed)
+    fingerprints = {
+        one: _fingerprints(one, live_keys) if hashed or foreign else [] for one in sessions
     }
+    _join_copies(keys, fingerprints)
+    recorded = {key: one.summary["started"] for one in sessions if one.live for key in keys[one]}
 
     def order(session: Session) -> tuple[str, str, bool]:
-        times = [recorded[key] for key in fingerprints[session] if key in recorded]
+        times = [recorded[key] for key in keys[session] if key in recorded]
         began = min(times, default=session.summary["started"])
         return natural_order(session.participant), began, not session.live
 
-    return Study(folder, sorted(sessions, key=order), fingerprints, unreadable)
+    return Study(folder, sorted(sessions, key=order), keys, fingerprints, unreadable)
 
 
-def _fingerprints(session: Session, replayed: list[dict[str, str]], hashed: bool) -> set[str]:
+def _fingerprints(session: Session, live_keys: set[str]) -> list[str]:
+    """Return those of a session's recordings, except any that a live session stands for."""
+    if session.live:
+        with contextlib.suppress(UserError):
+            return [open_recording(session.folder / RECORDING).fingerprint(session.settings)]
+    inputs = session.summary.get("inputs", ())
+    return [one.get("fingerprint", "") for one in inputs if one["sha256"] not in live_keys]
+
+
+def _join_copies(keys: dict[Session, set[str]], fingerprints: dict[Session, list[str]]) -> None:
+    """Give a replay a key in common with each session whose samples it shares."""
+    owners = [session for session, own in fingerprints.items() for _ in own]
+    texts = [text for own in fingerprints.values() for text in own]
+    for first, second in shared_eeg(texts):
+        one, other = owners[first], owners[second]
+        if one is not other and not (one.live and other.live):
+            key = hashlib.sha256((texts[first] + texts[second]).encode()).hexdigest()
+            keys[one].add(key)
+            keys[other].add(key)
+
+
+def _keys(session: Session, replayed: list[dict[str, str]], hashed: bool) -> set[str]:
     if not session.live:
         return {sha256 for _, sha256 in session.inputs}
     began = (session.summary["started"], session.settings.participant, session.settings.timing.seed)

@@ -1,17 +1,24 @@
 """Replaying recordings through the engine."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import load_model
-from bci_online.eeg.inputs import Input
+from bci_online.eeg.channels import resolve_labels
+from bci_online.eeg.fingerprint import shared_eeg
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.inputs import Input, Opened
 from bci_online.eeg.markers import CueMatcher, no_cues_message
 from bci_online.errors import UserError
+from bci_online.files.base import REPEATS_ITSELF
 from bci_online.files.folder import SOURCE_MODEL, claim_folder
-from bci_online.files.recording import open_recording
+from bci_online.files.recording import open_recording, superseded_by
 from bci_online.files.study import checked, merged
 from bci_online.files.xdf_session import SessionRecording
 from bci_online.runtime.model_choice import open_model, resolved
@@ -32,7 +39,9 @@ class ReplayPlan:
     """
 
     def __init__(self, files: Sequence[Path | str], changes: Mapping[str, Any]) -> None:
-        self.recordings = [open_recording(path) for path in files]
+        paths = list(map(Path, files))
+        self._false_starts = [path for path in paths if superseded_by(path) in paths]
+        self.recordings = [open_recording(one) for one in paths if one not in self._false_starts]
         first = self.recordings[0]
         self.own = first if isinstance(first, SessionRecording) else None
         recorded = self.own.settings.model_dump(exclude=set(_LIVE_ONLY)) if self.own else {}
@@ -50,15 +59,50 @@ class ReplayPlan:
     @property
     def warnings(self) -> list[str]:
         """What the operator should know of these files."""
-        warnings = [one.warning for one in self.recordings if one.warning]
+        warnings = [f"{path} is left out: it is a false start." for path in self._false_starts]
+        warnings += [text for one in self.recordings for text in one.warnings]
+        repeating = (self.recordings[a] for a, b in shared_eeg(self._fingerprints) if a == b)
+        warnings += [f"{one.path} {REPEATS_ITSELF}" for one in repeating]
         if self.trained_on:
             warnings.append("The model was trained on this data, so the score is no test of it.")
         return warnings
 
-    @property
+    @cached_property
     def trained_on(self) -> bool:
-        """Whether the model has seen any of these files, so that the score is no test of it."""
-        return any(self.source.trained_on(one.sha256) for one in self.recordings)
+        """Whether the model has seen any of this EEG, so that the score is no test of it."""
+        if any(self.source.trained_on(one.sha256) for one in self.recordings):
+            return True
+        pairs = shared_eeg([*self._fingerprints, *self.source.origin.get("fingerprints", ())])
+        return any(ours < len(self.recordings) <= theirs for ours, theirs in pairs)
+
+    @cached_property
+    def _fingerprints(self) -> list[str]:
+        fingerprints = [""] * len(self.recordings)
+        for number, recording in enumerate(self.recordings):
+            with contextlib.suppress(UserError):  # the checks and the replay itself say why
+                fingerprints[number] = recording.fingerprint(self.settings)
+        return fingerprints
+
+    @cached_property
+    def _marked_bad(self) -> set[str]:
+        """The channels that any run marks as bad. One calibration serves them all."""
+        headers = (one.eeg(self.settings) for one in self.recordings)
+        return {
+            label
+            for header in headers
+            if any(channel.bad for channel in header.channels)
+            for label in header.marked_bad(resolve_labels(header.labels, self.settings.labels))
+        }
+
+    def _with_bad_channels(self, header: StreamHeader) -> StreamHeader:
+        if len(self.recordings) == 1 or not self._marked_bad:
+            return header
+        labels = resolve_labels(header.labels, self.settings.labels)
+        channels = tuple(
+            replace(channel, bad=label in self._marked_bad)
+            for channel, label in zip(header.channels, labels, strict=True)
+        )
+        return replace(header, channels=channels)
 
     def engine(self) -> Engine:
         """Return an engine at the start of the session."""
@@ -69,8 +113,11 @@ class ReplayPlan:
         for number, recording in enumerate(self.recordings):
             if number:
                 yield NextFile()
-            inputs = recording.inputs(self.settings, self._matcher)
-            yield from (item for item in inputs if not isinstance(item, self._overridden))
+            for item in recording.inputs(self.settings, self._matcher):
+                if isinstance(item, Opened):
+                    yield Opened(self._with_bad_channels(item.header))
+                elif not isinstance(item, self._overridden):
+                    yield item
         yield Finish()
 
     def run(
@@ -86,7 +133,10 @@ class ReplayPlan:
             kind="replay",
             simulated=any(one.simulated for one in self.recordings),
             trained_on_this_data=self.trained_on,
-            inputs=[{"path": str(r.path.resolve()), "sha256": r.sha256} for r in self.recordings],
+            inputs=[
+                {"path": str(one.path.resolve()), "sha256": one.sha256, "fingerprint": samples}
+                for one, samples in zip(self.recordings, self._fingerprints, strict=True)
+            ],
         )
         results.keeps_calibrations = self.own is None
         complete = False
@@ -129,21 +179,32 @@ class ReplayPlan:
     def problems(self) -> list[str]:
         """Return what would keep the session from giving a result, with the remedies."""
         problems = []
-        for check in (self._check_signals, self._check_cues):
+        for check in (self._check_signals, self._check_cues, self._check_copies):
             try:
-                check(self.engine())
+                check()
             except UserError as error:
                 problems.append(str(error))
         return list(dict.fromkeys(problems))
 
-    def _check_signals(self, engine: Engine) -> None:
-        layouts = {}
+    def _check_copies(self) -> None:
+        hashes = [one.sha256 for one in self.recordings]
+        same_bytes = [(hashes.index(sha256), number) for number, sha256 in enumerate(hashes)]
+        for first, second in (*same_bytes, *shared_eeg(self._fingerprints)):
+            if first != second:
+                raise UserError(
+                    f"{self.recordings[second].path} holds the same EEG as "
+                    f"{self.recordings[first].path}, so trials would count twice. Give only one."
+                )
+
+    def _check_signals(self) -> None:
+        engine, layouts = self.engine(), {}
         for recording in self.recordings:
             header = recording.eeg(self.settings)
             # In a session's own recording, the operator may have named the channels later.
             if not (isinstance(recording, SessionRecording) or self.settings.records_only):
                 try:
-                    layouts[header.rate, engine.check(header)] = recording.path
+                    channels = engine.check(self._with_bad_channels(header))
+                    layouts[header.rate, channels] = recording.path
                 except UserError as error:
                     raise UserError(f"{recording.path}: {error}") from None
         if len(layouts) > 1:
@@ -152,17 +213,15 @@ class ReplayPlan:
                 "can't be runs of one session. Replay them one by one."
             )
 
-    def _check_cues(self, engine: Engine) -> None:
+    def _check_cues(self) -> None:
         settings, matcher = self.settings, self._matcher
-        seen: Counter[str] = Counter()
+        calibrates = self.engine().status().calibration_due
+        cued: set[str | None] = set()
         for recording in self.recordings:
             next(recording.inputs(settings, matcher))  # it checks streams and clocks first
-            seen += recording.markers(settings)
-        if self.own or (settings.self_paced and not engine.status().calibration_due):
+            cued |= set(map(matcher, recording.markers(settings, matcher)))
+        if self.own or (settings.self_paced and not calibrates):
             return
-        cued = set(map(matcher, seen))
-        if not cued - {None}:
-            raise UserError(no_cues_message(self.source.classes, seen))
-        for name, markers in settings.events.items():
-            if matcher(markers[0]) not in cued:
-                raise UserError(no_cues_message([name], seen))
+        if missing := [name for name in self.source.classes if name not in cued]:
+            seen = sum((one.markers(settings) for one in self.recordings), Counter[str]())
+            raise UserError(no_cues_message(missing, seen))

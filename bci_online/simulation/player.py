@@ -9,7 +9,7 @@ import numpy as np
 import pylsl
 
 from bci_online.eeg.clocks import Track, on_local_clock
-from bci_online.eeg.header import SIMULATED_SOURCE
+from bci_online.eeg.header import PLAYED_SOURCE
 from bci_online.eeg.inputs import Marker, Opened, Samples
 from bci_online.errors import UserError
 from bci_online.files.base import Recording
@@ -41,10 +41,15 @@ class Player:
             raise UserError(f"{recording.path} has no samples to play.")
         self._values = np.concatenate(blocks, dtype=float) * [one.factor for one in header.channels]
         self._values[self._track.gaps] = np.nan
-        source = f"{SIMULATED_SOURCE if recording.simulated else 'bci-online-play'}-{uuid.uuid4()}"
+        source = f"{PLAYED_SOURCE}-{uuid.uuid4()}"
         info = pylsl.StreamInfo(name, "EEG", len(header.channels), header.rate, "double64", source)
         info.set_channel_labels(header.labels)
         info.set_channel_units([channel.unit for channel in header.channels])
+        node = info.desc().child("channels").child("channel")
+        for channel in header.channels:
+            node.append_child_value("type", channel.kind)
+            node.append_child_value("status", "bad" if channel.bad else "good")
+            node = node.next_sibling()
         self._eeg = pylsl.StreamOutlet(info)
         info = pylsl.StreamInfo(marker_name, "Markers", 1, 0.0, "string", f"{source}-markers")
         self._markers = pylsl.StreamOutlet(info)

@@ -204,7 +204,7 @@ def test_a_splice_in_a_file_is_a_gap(rows):
 
 
 def test_several_files_are_consecutive_runs(cli):
-    files = [simulate(5, seed=seed).write_xdf(f"{seed}.xdf") for seed in (0, 0)]
+    files = [simulate(5, seed=seed).write_xdf(f"{seed}.xdf") for seed in (0, 1)]
     cli("replay", *files, "--calibration-trials", 6, "--headless", "--out", "out")
     table = predictions("out")
     assert [(row["run"], row["onset_s"]) for row in table[4:6]] == [("1", "20.0"), ("2", "4.0")]

@@ -16,7 +16,7 @@ def test_study_files_load_and_only_the_unlabeled_one_is_the_default(path):
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("caps/*")), ids=lambda path: path.stem)
 def test_caps_name_distinct_sites_that_can_be_decoded(path):
-    labels = load_settings(path, {}).labels
+    labels = [entry.split("=")[-1] for entry in load_settings(path, {}).labels]
     assert all(map(is_site, labels))
     assert len(set(labels)) == len(labels)
     assert {"C3", "C4"} <= set(choose_channels(labels))
