@@ -5,7 +5,7 @@ share EEG where a dozen intervals in a row agree, which takes about ten seconds.
 """
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from bci_online.eeg.chain import FilterBank
 from bci_online.eeg.channels import is_site, resolve_labels
+from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Opened, Samples
 
 # Models and summaries store fingerprints, so these numbers are part of their formats.
@@ -23,30 +24,44 @@ _SMOOTHING_S, _APART_S, _TICK_S = 0.04, 0.4, 0.01
 
 _LOWEST_RATE = 250  # faster signals are strided down towards it
 _IN_A_ROW = 12
+_INDEXED = 5  # a tree of all twelve dimensions is slow to search
 _FEWEST_DISTINCT = 7  # a test signal or a heartbeat is regular, and alike in any recording
 
 
-def fingerprint(inputs: Iterable[Input], given_labels: Sequence[str] = ()) -> str:
-    """Return the fingerprint of a recording's inputs: about five characters a second."""
-    header, blocks, count, same = None, [], 0, False
-    for item in inputs:
-        if isinstance(item, Opened):
-            if header is None:
-                header = item.header
-                if header.rate <= 2 * _BAND[1]:
-                    return ""
-                columns = _columns(resolve_labels(header.labels, given_labels))
-                band_pass = FilterBank([_BAND], _ORDER, header.rate, len(columns))
-                stride = max(1, int(header.rate // _LOWEST_RATE))
-            same = item.header.continues(header)
-        elif isinstance(item, Samples) and same and len(item.stamps):
-            values = item.values[:, columns].T.astype(float)
+class Fingerprinter:
+    """Takes a recording's inputs, and gives its fingerprint: about five characters a second."""
+
+    def __init__(self, given_labels: Sequence[str] = ()) -> None:
+        self._given_labels = given_labels
+        self._header: StreamHeader | None = None
+        self._unchanged = False
+        self._power: list[np.ndarray] = []
+        self._count = 0
+
+    def take(self, item: Input) -> None:
+        """Take the next input. Only a stream like the first counts."""
+        if isinstance(item, Opened) and item.header.rate > 2 * _BAND[1]:
+            if self._header is None:
+                self._header = header = item.header
+                self._columns = _columns(resolve_labels(header.labels, self._given_labels))
+                self._filter = FilterBank([_BAND], _ORDER, header.rate, len(self._columns))
+                self._stride = max(1, int(header.rate // _LOWEST_RATE))
+            self._unchanged = item.header.continues(self._header)
+        elif isinstance(item, Opened):
+            self._unchanged = False
+        elif isinstance(item, Samples) and self._unchanged and len(item.stamps):
+            values = item.values[:, self._columns].T.astype(float)
             values[~(np.abs(values) < np.finfo(np.float32).max)] = np.nan
-            blocks.append(band_pass(values)[0, :, -count % stride :: stride] ** 2)
-            count += len(item.stamps)
-    if header is None or not blocks:
-        return ""
-    return " ".join(_intervals(power, header.rate / stride) for power in np.hstack(blocks))
+            kept = slice(-self._count % self._stride, None, self._stride)
+            self._power.append(self._filter(values)[0, :, kept] ** 2)
+            self._count += len(item.stamps)
+
+    def fingerprint(self) -> str:
+        """Return that of the samples so far."""
+        if not (self._header and self._power):
+            return ""
+        rate = self._header.rate / self._stride
+        return " ".join(_intervals(power, rate) for power in np.hstack(self._power))
 
 
 def shared_eeg(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
@@ -69,7 +84,9 @@ def shared_eeg(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
     for number, place in zip(numbers.ravel().tolist(), places, strict=True):
         pairs |= _owners(holders[number], {place})
         holders[number].add(place)
-    for one, other in KDTree(unique).query_pairs(1, p=np.inf):
+    near = KDTree(unique[:, :_INDEXED]).query_pairs(1, p=np.inf, output_type="ndarray")
+    differences = unique[near[:, 0]].astype(int) - unique[near[:, 1]]
+    for one, other in near[(np.abs(differences) <= 1).all(axis=1)].tolist():
         pairs |= _owners(holders[one], holders[other])
     return sorted(pairs)
 

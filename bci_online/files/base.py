@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bci_online.eeg.fingerprint import fingerprint
+from bci_online.eeg.fingerprint import Fingerprinter
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Marker, Samples
 from bci_online.eeg.markers import CUE_CODES, CueMatcher
@@ -43,7 +43,10 @@ class Recording(ABC):
 
     def fingerprint(self, settings: Settings) -> str:
         """Return what identifies its samples in any format, for `eeg.fingerprint.shared_eeg`."""
-        return fingerprint(self.inputs(settings, NO_CUES), self.with_own(settings).labels)
+        printer = Fingerprinter(self.with_own(settings).labels)
+        for item in self.inputs(settings, NO_CUES):
+            printer.take(item)
+        return printer.fingerprint()
 
     @cached_property
     def sha256(self) -> str:

@@ -31,7 +31,12 @@ _DAMAGE = re.compile("does not match the file size|Invalid tag|Omitted .* outsid
 class RawRecording(Recording):
     """An MNE ``Raw``. Its annotations and the codes of its trigger channels are the markers."""
 
-    def __init__(self, raw: "mne.io.BaseRaw", path: Path | None = None) -> None:
+    def __init__(
+        self,
+        raw: "mne.io.BaseRaw",
+        path: Path | None = None,
+        annotations: list[Annotation] | None = None,
+    ) -> None:
         super().__init__(path or Path("memory"))
         self.raw = raw
         rate = float(raw.info["sfreq"])
@@ -41,11 +46,7 @@ class RawRecording(Recording):
             for name, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True)
         )
         self._header = StreamHeader(self.path.name, "EEG", rate, channels, "double64")
-        notes = raw.annotations
-        onsets, texts = (notes.onset - raw.first_time).tolist(), map(str, notes.description)
-        self._annotations: list[Annotation] = list(
-            zip(onsets, notes.duration.tolist(), texts, strict=True)
-        )
+        self._annotations = _annotations(raw) if annotations is None else annotations
         self._paused = {0: 0.0}  # from each of these samples on, the seconds paused so far
         self._codes: dict[int, list[Marker]] = {}
 
@@ -53,25 +54,19 @@ class RawRecording(Recording):
     def open(cls, path: Path) -> "RawRecording":
         """Open a file, leaving its samples on disk."""
         try:
-            with warnings.catch_warnings(record=True, action="always") as said:
-                raw, events = mne.io.read_raw(path, verbose="warning"), None
-                recording = cls(raw, path)
-                if has_sidecars(path):
-                    own = recording._annotations
-                    raw, events = read_bids_run(path)
-                    recording = cls(raw, path)
-                    recording._annotations = own
             records = discontinuous_records(path)
+            with warnings.catch_warnings(record=True, action="always") as said:
+                raw = mne.io.read_raw(path, verbose="warning")
+                annotations = records.annotations if records else _annotations(raw)
+                if has_sidecars(path):
+                    raw, annotations = _with_sidecars(path, annotations)
+            recording = cls(raw, path, annotations)
         except UserError:
             raise
         except Exception as error:  # MNE's many readers raise every kind
             raise _unreadable(path, error) from None
         if records:
-            recording._annotations = records.annotations
             recording._find_pauses(records.starts)
-        if events is not None:
-            spoiled = [one for one in recording._annotations if _is_bad(one) or _is_break(one)]
-            recording._annotations = events + spoiled
         for text in (str(warning.message) for warning in said or ()):
             # MNE knows nothing of pauses, so it takes the last annotations for strays.
             if _DAMAGE.search(text) and not (records and text.startswith("Omitted")):
@@ -148,6 +143,19 @@ class RawRecording(Recording):
 
     def _data_file(self) -> Path:
         return Path(self.raw.filenames[0] or self.path)
+
+
+def _annotations(raw: "mne.io.BaseRaw") -> list[Annotation]:
+    notes = raw.annotations
+    onsets, texts = (notes.onset - raw.first_time).tolist(), map(str, notes.description)
+    return list(zip(onsets, notes.duration.tolist(), texts, strict=True))
+
+
+def _with_sidecars(path: Path, own: list[Annotation]) -> tuple["mne.io.BaseRaw", list[Annotation]]:
+    """Let a BIDS run's table replace the file's own annotations, except its marks of damage."""
+    raw, events = read_bids_run(path)
+    spoiled = [one for one in own if _is_bad(one) or _is_break(one)]
+    return raw, own if events is None else events + spoiled
 
 
 def _is_bad(annotation: Annotation) -> bool:

@@ -7,6 +7,7 @@ from bci_online.decoders.model import Model
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 from bci_online.eeg.features import Features
+from bci_online.eeg.fingerprint import Fingerprinter
 from bci_online.eeg.markers import CueMatcher
 from bci_online.eeg.timeline import STEPPED_BACK
 from bci_online.errors import UserError
@@ -33,8 +34,8 @@ def cutter(
 
 def read_cuts(
     recording: Recording, settings: Settings, classes: Sequence[str], features: Features
-) -> tuple[list[Cut], tuple[str, ...]]:
-    """Return a cut for each cue, and the names of all the channels."""
+) -> tuple[list[Cut], tuple[str, ...], str]:
+    """Return a cut for each cue, the names of all the channels, and the samples' fingerprint."""
     settings = recording.with_own(settings.model_copy(update={"classes": tuple(classes)}))
     cuts: list[Cut] = []
     engine = cutter(settings, classes, features, cuts.append)
@@ -44,9 +45,11 @@ def read_cuts(
             recording.warn(f"{recording.path}: {event.text}")
 
     engine.outputs.append(note_clock)
+    printer = Fingerprinter(settings.labels)
     for item in chain(recording.inputs(settings, CueMatcher(classes, settings.events)), [Finish()]):
         engine.feed(item)
+        printer.take(item)
     status = engine.status()
     if status.problem and not any(cut.epoch for cut in cuts):
         raise UserError(f"{recording.path}: {status.problem}")
-    return cuts, status.labels
+    return cuts, status.labels, printer.fingerprint()

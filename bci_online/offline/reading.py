@@ -70,7 +70,7 @@ def read_catalogue(
                 left_out.append(f"{recording.path} is simulated or played.")
                 continue
             own = recording.with_own(settings)
-            cuts, labels = read_cuts(recording, settings, classes, features)
+            cuts, labels, fingerprint = read_cuts(recording, settings, classes, features)
             if offline.zero_phase:
                 cuts = zero_phase_cuts(recording, settings, features, cuts, labels)
             markers = recording.markers(own)
@@ -78,11 +78,10 @@ def read_catalogue(
                 why = "No trial is whole." if cuts else no_cues_message(classes, markers)
                 raise UserError(f"{recording.path}: {why}")
             bad = recording.eeg(own).marked_bad(labels)
-            identity = (
-                recording.fingerprint(own),
-                recording.sha256 if recording.path.is_file() else None,
+            sha256 = recording.sha256 if recording.path.is_file() else None
+            runs.append(
+                CutRun(subject, session, recording.path, kept, markers, bad, fingerprint, sha256)
             )
-            runs.append(CutRun(subject, session, recording.path, kept, markers, bad, *identity))
             for text in recording.warnings:
                 say(text, "yellow")
         except UserError as error:

@@ -216,7 +216,7 @@ def test_several_files_are_consecutive_runs(cli):
 def test_a_trial_that_a_file_cuts_short_stays_in_its_run(cli):
     take = simulate(2)
     short = replace(take, samples=take.samples[:-600]).write_xdf("short.xdf")
-    cli("replay", short, take.write_xdf("whole.xdf"), "--headless", "--out", "out")
+    cli("replay", short, simulate(2, seed=1).write_xdf("whole.xdf"), "--headless", "--out", "out")
     assert [(row["run"], row["status"]) for row in predictions("out")] == [
         *[("1", "ok"), ("1", "incomplete")],
         *[("2", "ok")] * 2,

@@ -15,7 +15,10 @@ UNNAMED = ("--labels", "C3,C4,Cz")
 AWKWARD = {  # the flags, and what the message or the result says
     "ant_eego_129": (("--events", "left=128@1574241,right=128@1575241"), "No trial was scored"),
     "clock_resets": ((*UNNAMED, "--events", "left=XXX,right=Blah"), "against chance"),
-    "dsi7": (("--events", "left=1.4,0,10,12,15,right=1.4,1,10,12,15"), "against chance"),
+    "dsi7": (
+        ("--events", "left=1.4,0,10,12,15,right=1.4,1,10,12,15"),
+        "of 2 cued",
+    ),  # sent on every frame
     "empty_streams": ((), "No usable channels"),
     "gusbamp_mi": (SWITCH, "of 31 right"),
     "gusbamp_no_footer": (SWITCH, "of 5 right"),
