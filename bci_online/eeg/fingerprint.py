@@ -1,0 +1,115 @@
+"""Knowing a recording by its samples, whatever its format, unit, channel order or cropping.
+
+A fingerprint is the series of intervals between the peaks of a few channels' power. Two recordings
+share EEG where a dozen intervals in a row agree, which takes about ten seconds.
+"""
+
+import base64
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.spatial import KDTree
+
+from bci_online.eeg.chain import FilterBank
+from bci_online.eeg.channels import is_site, resolve_labels
+from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.inputs import Input, Opened, Samples
+
+# Models and summaries store fingerprints, so these numbers are part of their formats.
+_SITES = ("C3", "C4", "Cz")
+_BAND, _ORDER = (8.0, 30.0), 2
+_SMOOTHING_S, _APART_S, _TICK_S = 0.04, 0.4, 0.01
+
+_LOWEST_RATE = 250  # faster signals are strided down towards it
+_IN_A_ROW = 12
+_INDEXED = 5  # a tree of all twelve dimensions is slow to search
+_FEWEST_DISTINCT = 7  # a test signal or a heartbeat is regular, and alike in any recording
+
+
+class Fingerprinter:
+    """Takes a recording's inputs, and gives its fingerprint: about five characters a second."""
+
+    def __init__(self, given_labels: Sequence[str] = ()) -> None:
+        self._given_labels = given_labels
+        self._header: StreamHeader | None = None
+        self._unchanged = False
+        self._power: list[np.ndarray] = []
+        self._count = 0
+
+    def take(self, item: Input) -> None:
+        """Take the next input. Only a stream like the first counts."""
+        if isinstance(item, Opened) and item.header.rate > 2 * _BAND[1]:
+            if self._header is None:
+                self._header = header = item.header
+                self._columns = _columns(resolve_labels(header.labels, self._given_labels))
+                self._filter = FilterBank([_BAND], _ORDER, header.rate, len(self._columns))
+                self._stride = max(1, int(header.rate // _LOWEST_RATE))
+            self._unchanged = item.header.continues(self._header)
+        elif isinstance(item, Opened):
+            self._unchanged = False
+        elif isinstance(item, Samples) and self._unchanged and len(item.stamps):
+            values = item.values[:, self._columns].T.astype(float)
+            values[~(np.abs(values) < np.finfo(np.float32).max)] = np.nan
+            kept = slice(-self._count % self._stride, None, self._stride)
+            self._power.append(self._filter(values)[0, :, kept] ** 2)
+            self._count += len(item.stamps)
+
+    def fingerprint(self) -> str:
+        """Return that of the samples so far."""
+        if not (self._header and self._power):
+            return ""
+        rate = self._header.rate / self._stride
+        return " ".join(_intervals(power, rate) for power in np.hstack(self._power))
+
+
+def shared_eeg(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
+    """Return the pairs of indices, lower first, that share EEG. ``(i, i)`` repeats itself."""
+    stretches, places = [], []
+    for owner, text in enumerate(fingerprints):
+        for channel, part in enumerate(text.split()):
+            intervals = np.frombuffer(base64.b64decode(part), np.uint8)
+            if len(intervals) >= _IN_A_ROW:
+                rows = sliding_window_view(intervals, _IN_A_ROW)
+                distinct = 1 + (np.diff(np.sort(rows), axis=1) > 1).sum(axis=1)
+                stretches.append(rows[distinct >= _FEWEST_DISTINCT])
+                places += [(owner, channel)] * len(stretches[-1])
+    if not places:
+        return []
+    # Equal stretches go into the tree once, or a file that loops would give millions of pairs.
+    unique, numbers = np.unique(np.concatenate(stretches), axis=0, return_inverse=True)
+    holders: list[set[tuple[int, int]]] = [set() for _ in unique]
+    pairs = set()
+    for number, place in zip(numbers.ravel().tolist(), places, strict=True):
+        pairs |= _owners(holders[number], {place})
+        holders[number].add(place)
+    near = KDTree(unique[:, :_INDEXED]).query_pairs(1, p=np.inf, output_type="ndarray")
+    differences = unique[near[:, 0]].astype(int) - unique[near[:, 1]]
+    for one, other in near[(np.abs(differences) <= 1).all(axis=1)].tolist():
+        pairs |= _owners(holders[one], holders[other])
+    return sorted(pairs)
+
+
+def _owners(places: set[tuple[int, int]], others: set[tuple[int, int]]) -> set[tuple[int, int]]:
+    """Pair the recordings of these places. Two channels of one recording may well agree."""
+    return {
+        (min(a[0], b[0]), max(a[0], b[0])) for a in places for b in others if a[0] != b[0] or a == b
+    }
+
+
+def _columns(labels: Sequence[str]) -> list[int]:
+    """Choose the channels that a conversion is surest to have kept."""
+
+    def rank(column: int) -> tuple[bool, bool, str]:
+        return labels[column] not in _SITES, not is_site(labels[column]), labels[column]
+
+    return sorted(range(len(labels)), key=rank)[: len(_SITES)]
+
+
+def _intervals(power: np.ndarray, rate: float) -> str:
+    smooth = gaussian_filter1d(power, _SMOOTHING_S * rate)
+    highest = maximum_filter1d(smooth, 2 * round(_APART_S * rate) + 1)
+    peaks = np.flatnonzero((smooth == highest) & (np.diff(smooth, prepend=0) > 0))
+    ticks = np.rint(np.diff(peaks) / rate / _TICK_S).clip(max=255)
+    return base64.b64encode(ticks.astype(np.uint8).tobytes()).decode()
