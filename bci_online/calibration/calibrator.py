@@ -1,6 +1,9 @@
 """Which frozen model decides a person's trials, on which electrodes, and how that changes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from bci_online.calibration.drift import DriftWatch
 from bci_online.calibration.slice import Slice
@@ -8,7 +11,7 @@ from bci_online.calibration.verdict import Calibration
 from bci_online.decoders.model import Model, Prediction
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import DEFAULT_CHANNELS, standard_label
-from bci_online.eeg.features import Epoch
+from bci_online.eeg.features import Epoch, signals_of
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 
@@ -21,6 +24,8 @@ class Calibrator:
     kind : {"unlabeled", "labeled", "none"}
     size : int
         Of the slice.
+    learn_every : int, optional
+        Learn from the slice's cues, and again after every so many test trials.
     warn : callable
         Is given what the operator should know.
 
@@ -30,6 +35,8 @@ class Calibrator:
         The one that decides the next trial.
     calibration : Calibration or None
         The latest, if it was made from this session's trials.
+    number : int
+        Counts the models that have been in use.
     """
 
     def __init__(
@@ -38,13 +45,22 @@ class Calibrator:
         kind: str,
         size: int,
         adaptive: bool = False,
+        learn_every: int | None = None,
         warn: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self._learn_every = learn_every
+        if learn_every or (kind == "labeled" and not source.fits_labels_itself):
+            source = source.for_learning()
         self.source, self.kind = source, kind
+        self.number = 0
+        self._lessons: list[tuple[Epoch, str]] = []
+        self._n_finished = 0
+        self._may_know = source.target is not None  # of trials that come again
+        self._saved = kind == "none" and source.target is not None
         self.records_only = source.source is None and source.target is None and kind != "labeled"
         self.dropped: tuple[str, ...] = ()
         self.scored_own_slice = False
-        self.slice = Slice(source, size, kind == "labeled")
+        self.slice = Slice(source, size, kind == "labeled" or bool(learn_every))
         self.model: Model | None = None
         self.calibration: Calibration | None = None
         self._adaptive, self._warn = adaptive, warn
@@ -69,7 +85,7 @@ class Calibrator:
     @property
     def reused(self) -> bool:
         """Whether an earlier calibration is in use, or has decided anything."""
-        return self._saved_one_decided or bool(self._as_given and self._as_given.target)
+        return self._saved_one_decided or self._saved
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -107,24 +123,29 @@ class Calibrator:
                 "longer holds. Restore the amplifier's settings, or recalibrate."
             )
         self.source.check_channels(self.channels)
+        if rate:
+            self.source.check_rate(rate)
         if self._as_given and not self.model:
             self._use_as_given(self._as_given, self.channels)
 
     def forget(self, given_too: bool = False) -> None:
         """Give up the calibration and its slice and, if asked, a model that needed none."""
-        self.slice = Slice(self.source, self.slice.size, self.kind == "labeled")
+        if given_too and self._learn_every and self.model:  # the labels are kept
+            self.teach()
+            self.source = replace(self.source, learnt=self.model.learnt)
+        self.slice = Slice(self.source, self.slice.size, self.slice.labeled)
         self._calibrated_on = None
         if given_too:
-            self._as_given = None
+            self._as_given, self._saved = None, False
         self._use(None)
 
-    def collect(self, trial: int, cut: Cut, replace: bool) -> None:
+    def collect(self, trial: int, cut: Cut, replacing: bool) -> None:
         """Add a trial to the slice, and calibrate if that completes it."""
         self.slice.cuts[trial] = cut
         if not (channels := self.slice_channels()):
             return
         self._calibrated_on = self._rate, self._offered
-        extended, complete = self.slice.extended, self.slice.complete(channels, replace)
+        extended, complete = self.slice.extended, self.slice.complete(channels, replacing)
         if not extended and (lacking := self.slice.lacking(channels)):
             self._warn(
                 f"The calibration's trials hold too few of the class {lacking}, so it goes on "
@@ -133,7 +154,7 @@ class Calibrator:
         if complete:
             calibration = self.slice.fit(channels)
             # Built-in cues make up for the artifacts that the fit has just found.
-            if not replace or self.slice.extended or self.slice.complete(channels, replace):
+            if not replacing or self.slice.extended or self.slice.complete(channels, replacing):
                 self.accept(calibration)
 
     def accept(self, calibration: Calibration) -> None:
@@ -142,7 +163,7 @@ class Calibrator:
             self.dropped += tuple(dead)
             named = ", ".join(f"{name} ({state})" for name, state in dead.items())
             self._warn(f"Dead in most calibration trials, and so left out: {named}.")
-        self.kind = calibration.model.calibration
+        self.kind = "unlabeled" if self.kind == "none" else self.kind
         self._use(calibration.model, calibration)
 
     def drop(self, names: Sequence[str]) -> None:
@@ -150,11 +171,16 @@ class Calibrator:
         dropped = tuple(map(standard_label, names))
         if (channels := _without(self._offered, dropped)) != self.channels:
             self.source.check_channels(channels)
+            lessons = self._lessons, self._n_finished
             if self._as_given:
                 self._use_as_given(self._as_given, channels)
             elif self.model:
                 calibration = self.slice.fit(channels)
+                if self._learn_every and (learnt := self.model.learnt):
+                    model = calibration.model.taught(learnt.blocks, learnt.same_day)
+                    calibration = replace(calibration, model=model)
                 self._use(calibration.model, calibration)
+            self._lessons, self._n_finished = lessons
         self.dropped = dropped
 
     def reuse(self, saved: Model) -> None:
@@ -166,8 +192,9 @@ class Calibrator:
                 "That calibration has other classes than this session's model. "
                 "Start a session with it as the model instead."
             )
-        saved.features.check_rate(self._rate)
-        self._use_as_given(saved, self.channels)
+        saved.check_rate(self._rate)
+        self._use_as_given(saved.for_learning() if self._learn_every else saved, self.channels)
+        self._saved = self._may_know = True
 
     def decide(self, cut: Cut) -> tuple[TrialStatus, Prediction | None]:
         """Return a trial's status, and its prediction if a model can make one."""
@@ -181,24 +208,49 @@ class Calibrator:
         """Take note that the model has decided or selected."""
         self._saved_one_decided = self.reused
 
-    def scored(self, epoch: Epoch, prediction: Prediction) -> None:
-        """Take note of a test trial, once its decision is out."""
-        assert self.model
-        self.note_use()
-        if self._as_given and not self.scored_own_slice and self.model.calibrated_on(epoch):
-            self.scored_own_slice = True
-            self._warn("The model was calibrated on this data, so the score is no test of it.")
-        matrices = self.model.matrices(epoch)
-        if self._watch and self.model.target:  # artifacts too: a large drift makes every epoch one
-            for text in self._watch.take(matrices[0], self.model.target.recentering[0]):
+    def finished(self, cut: Cut, prediction: Prediction | None) -> bool:
+        """Take a test trial once its decision is out. Return whether a new model is in use."""
+        if self.model and cut.epoch and prediction:
+            self.note_use()
+            known = self._may_know and self.model.calibrated_on(cut.epoch)
+            if known and not self.scored_own_slice:
+                self.scored_own_slice = True
+                self._warn("The model was calibrated on this data, so the score is no test of it.")
+            if self._learn_every and not (known or prediction.gross or cut.marked_bad):
+                self._lessons.append((cut.epoch, cut.label))
+            self._follow(self.model, cut.epoch, adapt=self._adaptive and not prediction.artifact)
+        self._n_finished += 1
+        return self._n_finished == self._learn_every and self.teach()
+
+    def teach(self) -> bool:
+        """Fit a new model on the trials since the last one, and return whether there were any."""
+        lessons, model = self._lessons, self.model
+        self._lessons, self._n_finished = [], 0
+        if not model or len(lessons) < (1 if model.target else 2):
+            return False
+        epochs = [epoch.pick(model.channels) for epoch, _ in lessons]
+        trials = np.array(list(map(model.features.matrices, epochs)))
+        labels = np.array([model.classes.index(label) for _, label in lessons])
+        self.model = model.update(trials, labels, signals_of(epochs))
+        self._as_given = self._as_given and self.model
+        self.number += 1
+        return True
+
+    def _follow(self, model: Model, epoch: Epoch, adapt: bool) -> None:
+        matrices = model.matrices(epoch)
+        if self._watch and model.target:  # artifacts too: a large drift makes every epoch one
+            for text in self._watch.take(matrices[0], model.target.recentering[0]):
                 self._warn(text)
         if self.drift is not None:
             self.worst_drift = max(self.drift, self.worst_drift or 0)
-        if self._adaptive and not prediction.artifact:
-            self.model = self.model.update(matrices[None])
+        if adapt:
+            self.model = model.update(matrices[None])
 
     def _use(self, model: Model | None, calibration: Calibration | None = None) -> None:
         self.model, self.calibration = model, calibration
+        if model:
+            self.number += 1
+        self._lessons, self._n_finished = [], 0
         self._watch = DriftWatch(model.target, model.channels) if model and model.target else None
 
     def _use_as_given(self, model: Model, channels: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from bci_online.calibration.verdict import Calibration, judged
 from bci_online.decoders.model import Model
 from bci_online.decoders.potato import outliers
 from bci_online.eeg.chain import Cut, dead_in_most
+from bci_online.eeg.features import signals_of
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 
@@ -22,7 +23,7 @@ class Slice:
         self.size = size
         self.cuts: dict[int, Cut] = {}  # by trial number
         self._source = source
-        self._labeled = labeled
+        self.labeled = labeled
         self._left_out: dict[int, TrialStatus] = {}
         self.extended = False  # until every class has its share
 
@@ -82,17 +83,17 @@ class Slice:
                 surplus[number] = TrialStatus.SURPLUS
                 del whole[number]
         self._check(Counter(cut.label for cut in whole.values()))
-        epochs = (cut.epoch.pick(channels) for cut in whole.values() if cut.epoch)
+        epochs = [cut.epoch.pick(channels) for cut in whole.values() if cut.epoch]
         trials = np.array([source.features.matrices(epoch) for epoch in epochs])
         n_bands = len(source.features.bands)
         rejected = outliers(trials[:, :n_bands]) if n_bands > 1 else np.zeros(len(trials), bool)
         labels = None
-        if self._labeled:
+        if self.labeled:
             labels = np.array([source.classes.index(cut.label) for cut in whole.values()])
             # A class that is all outliers is how this person does the task, not an artifact.
             rejected &= np.isin(labels, labels[~rejected])
             labels = labels[~rejected]
-        model = source.calibrate(channels, trials[~rejected], labels)
+        model = source.calibrate(channels, trials[~rejected], labels, signals_of(epochs)[~rejected])
         artifacts = np.array(list(whole))[rejected].tolist()
         self._left_out = surplus | dict.fromkeys(artifacts, TrialStatus.ARTIFACT)
         return judged(model, self.usable(channels), int(rejected.sum()))
@@ -101,7 +102,7 @@ class Slice:
         if counts.total() < _FEWEST_TRIALS:
             raise UserError("Too few calibration trials are usable on these electrodes.")
         missing = [name for name in self._source.classes if not counts[name]]
-        if missing and self._source.source is None:
+        if missing and self.labeled and not (self._source.source or self._source.learnt):
             raise UserError(
                 f"The calibration has no usable trial of {' or '.join(missing)}, and there is no "
                 "source model to stand in. Raise --calibration-trials."

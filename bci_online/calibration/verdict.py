@@ -71,7 +71,8 @@ def _advice(model: Model, cued: Sequence[str], n_rejected: int) -> str:
     if n_clean < _ENOUGH_TRIALS:
         return f"Recalibrate with at least {_ENOUGH_TRIALS}."
     rarest = min(model.classes, key=cued.count)
-    wanted = 1 if model.source else _ENOUGH_PER_CLASS_ALONE
-    if model.calibration == "labeled" and cued.count(rarest) < wanted:
+    wanted = 1 if model.source and not model.origin.get("own") else _ENOUGH_PER_CLASS_ALONE
+    earlier = model.learnt and model.learnt.n_trials > n_clean
+    if model.calibration == "labeled" and not earlier and cued.count(rarest) < wanted:
         return f"{cued.count(rarest)} are of {rarest}: recalibrate with more trials."
     return ""

@@ -12,8 +12,10 @@ from bci_online.runtime.terminal import say
 if TYPE_CHECKING:
     from bci_online.session.settings import Settings
 
-_DECODERS = "sp-mdm, mdm, tangent, spd-mani-net or spd-mani-net-reg"
-_SESSION_FLAGS = ("events", "classes", "labels", "channels", "drop")
+_DECODERS = (
+    "sp-mdm, windowed-sp-mdm, mdm, tangent, csp-lda, spd-mani-net, spd-mani-net-reg or FILE.py:NAME"
+)
+_SESSION_FLAGS = ("events", "classes", "labels", "channels", "drop", "learn", "learn_every")
 
 _shared = options.together(
     click.argument("data"),
@@ -25,10 +27,7 @@ _shared = options.together(
     options.drop,
     click.option("--exclude", metavar="PERSON", multiple=True, help="Leave a person out."),
     options.switch("simulated", "Also use the sessions of the simulated participant."),
-    click.option("--band", metavar="LOW,HIGH", help="In Hz.  [default: 8,30]"),
-    click.option(
-        "--window", metavar="START,END", help="Seconds after the cue.  [default: 0.25,2.25]"
-    ),
+    options.epochs,
     click.option("--covariance", type=click.Choice(["ridge", "oas"]), help="[default: ridge]"),
     options.switch("plain", "The published decoders alone: no mirroring and no spatial filter."),
     click.option("--preset", metavar="NAME", help="The paper's net, such as two-class-22."),
@@ -38,7 +37,7 @@ _shared = options.together(
 def _settings(config: tuple[Path, ...], flags: dict[str, Any]) -> "Settings":
     from bci_online.files.study import load_settings
 
-    session = {name: flags.pop(name) for name in _SESSION_FLAGS}
+    session = {name: flags.pop(name, None) for name in _SESSION_FLAGS}
     offline = {
         name: ",".join(value) if isinstance(value, tuple) else value
         for name, value in flags.items()
@@ -57,6 +56,7 @@ def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
 
     DATA is a folder with one subfolder per person, such as recordings/, or moabb:NAME.
     """
+    from bci_online.decoders.description import described
     from bci_online.decoders.model_file import is_model_file, save_model
     from bci_online.offline import training
 
@@ -64,7 +64,7 @@ def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
         raise UserError(f"{out} exists and is not a model. Give --out a new file's name.")
     model = training.train(data, _settings(config, flags))
     save_model(model, out)
-    for name, text in model.describe():
+    for name, text in described(model):
         say(f"{name}: {text}")
     say(f"Written. Use it with --model {out.resolve()}")
 
@@ -88,11 +88,12 @@ def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
 )
 @click.option(
     "--protocol",
-    type=click.Choice(["cross-subject", "cross-session", "pooled"]),
-    help="Train on the other people, on the person's first session, or on everyone's first.  "
-    "[default: cross-subject]",
+    type=click.Choice(["cross-subject", "cross-session", "pooled", "within-session"]),
+    help="Train on the other people, on the person's first session, on everyone's first, or on "
+    "the rest of the same session.  [default: cross-subject]",
 )
 @_shared
+@options.learning
 @options.switch("zero-phase", "MOABB's preprocessing, for comparing with papers. Implies --plain.")
 @click.option("--jobs", type=int, metavar="N", help="Local processes.  [default: 1]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
@@ -106,4 +107,4 @@ def validate(data: str, out: Path | None, config: tuple[Path, ...], **flags: Any
 
     out = out or Path("validation", Path(data.removeprefix("moabb:")).resolve().name)
     validation.validate(data, _settings(config, flags), out)
-    say(f"Written to {out}: results.csv, predictions.csv, summary.md and paired.png.")
+    say(f"Written to {out}: results.csv, predictions.csv, summary.md and the plots.")

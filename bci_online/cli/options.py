@@ -53,12 +53,25 @@ stream = click.option("--stream", metavar="NAME", help="The EEG stream.  [defaul
 headless = click.option(
     "--headless", is_flag=True, help="No window: show progress in the terminal."
 )
+learning = together(
+    switch("learn", "Refit on the person's finished trials. Each is decided before it teaches."),
+    click.option("--learn-every", type=int, metavar="N", help="Test trials.  [default: 20]"),
+)
+epochs = together(
+    click.option("--band", metavar="LOW,HIGH", help="In Hz, for a new decoder.  [default: 8,30]"),
+    click.option(
+        "--window",
+        metavar="START,END",
+        help="Seconds after the cue, likewise.  [default: 0.25,2.25; to 3.25 if it is windowed]",
+    ),
+)
 decoding = together(
     config,
     click.option(
         "--model",
         metavar="MODEL",
-        help="A model or calibration file, starter, starter-spd-mani-net or none.  "
+        help="A model or calibration file, starter, starter-sp-mdm, starter-spd-mani-net, "
+        "last (the participant's latest) or none.  "
         "[default: starter]",
     ),
     click.option(
@@ -76,6 +89,14 @@ decoding = together(
     drop,
     click.option("--classes", metavar="left,right,...", help="The classes, with --model none."),
     switch("adaptive", "Keep recentering on the test trials. The results say so."),
+    learning,
+    click.option(
+        "--decoder",
+        metavar="NAME",
+        help="With --model none: what to train on the labeled slice, such as csp-lda or "
+        "FILE.py:NAME. With a pipeline's model: the file that it needs.",
+    ),
+    epochs,
     switch("self-paced", "After the calibration, give feedback without cues."),
     click.option("--participant", metavar="ID", help="Names the folders that results go into."),
     switch("borrow-calibration", "Allow another participant's calibration. The results say so."),

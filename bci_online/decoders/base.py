@@ -10,17 +10,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from bci_online.decoders.geometry import congruence, mean, submatrices, whitener
-from bci_online.decoders.members import Member
+from bci_online.decoders.members import Member, stacked
 from bci_online.decoders.model import Model
 from bci_online.decoders.recipe import Mirror, spatial_filter
 from bci_online.decoders.scaling import fit_slope, log_softmax
-from bci_online.decoders.source import Source, Subject, alignment, fold_numbers, splits
-from bci_online.eeg.features import Features, covariance
+from bci_online.decoders.source import (
+    Source,
+    Subject,
+    alignment,
+    fold_numbers,
+    recentering_of,
+    splits,
+)
+from bci_online.eeg.features import Features, Segment, Window, covariance
 
 Caps = Sequence[np.ndarray]  # each is the rows of its channels, and the smallest comes first
 _SLICE_TRIALS = 12
 _SCALING_TRIALS = 1000  # more would cost time and not change one number
-_ONE_BAND = Features(bands=Features().bands[:1])
 
 
 def as_matrices(X: np.ndarray) -> np.ndarray:
@@ -55,6 +61,9 @@ class Decoder(ClassifierMixin, BaseEstimator):
     )
     by_subject: ClassVar = False  # keeps each subject's means in place of learning, for any cap
     scaling_folds: ClassVar = 4
+    window: ClassVar[Window] = Features().window  # unless the user gives another
+    reads_samples: ClassVar = False
+    needs: ClassVar[tuple[str, str] | None] = None  # a module for training, and its extra
     tuned: ClassVar[dict[str, Any]] = {}  # the parameters that go with mirror and components
     pull: float | None = None
     on_epoch: Callable[[int, float], None] | None = None
@@ -79,6 +88,14 @@ class Decoder(ClassifierMixin, BaseEstimator):
         Linear or NearestMean
         """
         raise NotImplementedError
+
+    def parts(self, band: Window, window: Window) -> list[Segment]:
+        """Return the segments that it needs beside the whole epoch."""
+        return []
+
+    def prepare(self, subject: Subject, blank: Model) -> None:
+        """Work out now what every fold with this subject will need."""
+        _ = subject.mean, subject.class_means
 
     def fit(
         self,
@@ -117,7 +134,8 @@ class Decoder(ClassifierMixin, BaseEstimator):
             raise ValueError("Give X_target_labeled and y_target_labeled together.")
         if X_target_labeled is not None and X_target_unlabeled is not None:
             raise ValueError("Give the target's slice either labeled or unlabeled.")
-        trials = as_matrices(X)[:, None]
+        features = self._features_of(np.asarray(X))
+        trials = self._trials(X, features)
         self.classes_, labels = np.unique(y, return_inverse=True)
         classes, rows = self.classes_.tolist(), np.arange(trials.shape[-1])
         if len(classes) < 2:
@@ -128,16 +146,26 @@ class Decoder(ClassifierMixin, BaseEstimator):
         target = X_target_unlabeled if X_target_labeled is None else X_target_labeled
         ordered = copy.copy(self)
         ordered.mirror = self.mirror and self.mirror.for_labels(classes)
-        source = ordered.train(people, [target is not None], [rows])
-        self._slope = source.slope(len(rows), target is not None)
         channels = tuple(map(str, rows))
-        self.model_ = Model("", tuple(classes), channels, _ONE_BAND, {}, source, channels)
+        blank = Model("", tuple(classes), channels, features, source_channels=channels)
+        source = ordered.train(people, blank, [target is not None], [rows])
+        self._slope = source.slope(len(rows), target is not None)
+        self.model_, known = replace(blank, source=source), None
+        if y_target_labeled is not None:
+            known = np.array([classes.index(label) for label in y_target_labeled])
+            self.model_ = self.model_.for_learning()
         if target is not None:
-            known = None
-            if y_target_labeled is not None:
-                known = np.array([classes.index(label) for label in y_target_labeled])
-            self.model_ = self.model_.calibrate(channels, as_matrices(target)[:, None], known)
+            slice_ = self._trials(target, self.model_.features)
+            self.model_ = self.model_.calibrate(channels, slice_, known)
         return self
+
+    def _features_of(self, X: np.ndarray) -> Features:
+        """Name an estimator's segments. Its input is band-passed already, so they are nominal."""
+        return Features(bands=Features().bands[:1])
+
+    def _trials(self, X: np.ndarray, features: Features) -> np.ndarray:
+        """Return (n_trials, n_segments, p, p). Every band gets the one that there is."""
+        return np.repeat(as_matrices(X)[:, None], len(features.segments), axis=1)
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """Score trials. Unless the slice was labeled, a distance decoder negates its distances.
@@ -183,24 +211,42 @@ class Decoder(ClassifierMixin, BaseEstimator):
 
     def _logits(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        return np.array([self.model_.logits(matrix[None]) for matrix in as_matrices(X)])
+        return np.array(
+            [self.model_.logits(trial) for trial in self._trials(X, self.model_.features)]
+        )
 
-    def train(self, subjects: Sequence[Subject], sides: Sequence[bool], caps: Caps) -> Source:
-        """Fit for aligned matrices, unaligned ones or both, with a slope for each of ``caps``."""
-        source = self._unscaled(subjects, sides)
+    def train(
+        self, subjects: Sequence[Subject], blank: Model, sides: Sequence[bool], caps: Caps
+    ) -> Source:
+        """Fit for aligned matrices, unaligned ones or both, with a slope for each of ``caps``.
+
+        ``blank`` has the subjects' channels and features.
+        """
+        source = self._unscaled(subjects, blank, sides)
         if not caps:
             return source
         folds = [
-            (self._unscaled(rest, sides), held)
+            (self._unscaled(rest, blank, sides, source), held)
             for rest, held in splits(subjects, self.scaling_folds)
         ] or [(source, list(subjects))]
         slopes = {
-            aligned: np.array([(len(rows), _slope(folds, rows, aligned)) for rows in caps])
+            aligned: np.array([(len(rows), _slope(folds, blank, rows, aligned)) for rows in caps])
             for aligned in sides
         }
         return replace(source, slopes=slopes)
 
-    def _unscaled(self, subjects: Sequence[Subject], sides: Sequence[bool]) -> Source:
+    def train_on_own(self, slice_: Subject, blank: Model) -> Source:
+        """Fit on a person's labeled slice alone."""
+        return self.train([slice_], blank, (False, True), [np.arange(len(blank.channels))])
+
+    def _unscaled(
+        self,
+        subjects: Sequence[Subject],
+        blank: Model,
+        sides: Sequence[bool],
+        whole: Source | None = None,
+    ) -> Source:
+        """Fit all but the slopes. For a fold, ``whole`` is what all subjects gave."""
         means = np.array([one.mean for one in subjects])
         class_means = np.array([one.class_means for one in subjects])
         counts = np.array([one.counts for one in subjects])
@@ -229,17 +275,24 @@ class Decoder(ClassifierMixin, BaseEstimator):
         return self.learn(congruence(matrices, columns), labels, held_out).behind(front @ columns)
 
 
-def _slope(folds: list[tuple[Source, list[Subject]]], rows: np.ndarray, aligned: bool) -> float:
+def _slope(
+    folds: list[tuple[Source, list[Subject]]], blank: Model, rows: np.ndarray, aligned: bool
+) -> float:
     """Treat each held-out subject as a session would, and fit the slope to their scores."""
     scores, labels = [], []
     stride = 1 + sum(len(one.labels) for _, held in folds for one in held) // _SCALING_TRIALS
     for source, held in folds:
-        member = source.member(rows, aligned)
         for subject in held:
-            matrices, personal = submatrices(subject.matrices, rows), member
+            trials = submatrices(subject.trials, rows)
             if aligned:
-                reference = mean(matrices[:_SLICE_TRIALS])
-                personal = member.behind(alignment(reference, source.means, source.pull))
-            scores += [personal.scores(matrix) for matrix in matrices[::stride]]
-            labels += list(subject.labels[::stride])
-    return fit_slope(np.array(scores), np.array(labels))
+                slice_ = Subject(trials[:_SLICE_TRIALS], np.empty(0), subject.n_classes)
+                recentering = recentering_of(blank.features, slice_.trials)
+                members = source.members(rows, slice_, recentering)
+                members = tuple(one.behind(recentering[one.segment]) for one in members)
+            else:
+                members = source.members(rows)
+            # The slice's own trials are nearer to its centre than later ones.
+            later = slice(_SLICE_TRIALS * (len(trials) > 2 * _SLICE_TRIALS), None, stride)
+            scores.append(sum(term.logits(trials[later]) for term in stacked(members)))
+            labels.append(subject.labels[later])
+    return fit_slope(np.concatenate(scores), np.concatenate(labels))

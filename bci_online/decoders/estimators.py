@@ -3,19 +3,26 @@
 With default parameters each is its published definition. `base.Decoder` describes what they share.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from bci_online.decoders import windowed_training
 from bci_online.decoders.base import Decoder, as_matrices
 from bci_online.decoders.geometry import congruence, logm, mean, whitener
-from bci_online.decoders.members import Linear, Member, NearestMean
+from bci_online.decoders.members import Linear, LogVariance, Member, NearestMean
+from bci_online.decoders.model import Model
 from bci_online.decoders.net_settings import NetSettings
 from bci_online.decoders.recipe import Mirror
+from bci_online.decoders.source import Source, Subject
+from bci_online.decoders.windowed import WindowedSource, split_band, tiles
+from bci_online.eeg.channels import DEFAULT_CHANNELS
+from bci_online.eeg.features import Features, Segment, Window, covariance, window_samples
 from bci_online.errors import require_extra
 
 
@@ -31,6 +38,123 @@ class SPMDM(Decoder):
     """
 
     by_subject: ClassVar = True
+
+
+class WindowedSPMDM(Decoder):
+    """SP-MDM with log-Euclidean distances, in each half second of the epoch and in two bands.
+
+    ``X`` must be band-passed epochs, (n_trials, p, n_times), since it is cut into windows.
+
+    Parameters
+    ----------
+    sfreq : float, optional
+        The sampling rate in Hz. With it, the epochs are split at 13 Hz and into windows of 0.5 s.
+        Without, they stay in one band and are cut into six windows.
+    mirror : Mirror, optional
+        Also learn from each source person's mirror image. See `recipe.mirror_of`.
+    """
+
+    by_subject: ClassVar = True
+    window: ClassVar = (0.25, 3.25)
+
+    def __init__(self, *, sfreq: float | None = None, mirror: Mirror | None = None) -> None:
+        self.sfreq, self.mirror = sfreq, mirror
+
+    def parts(self, band: Window, window: Window) -> list[Segment]:
+        return tiles(split_band(band), window)
+
+    def prepare(self, subject: Subject, blank: Model) -> None:
+        self._unscaled([subject], blank, ())
+        windowed_training.summarised(subject, self._segments(blank), _usual_rows(blank))
+
+    def _unscaled(
+        self,
+        subjects: Sequence[Subject],
+        blank: Model,
+        sides: Sequence[bool],
+        whole: Source | None = None,
+    ) -> Source:
+        segments = self._segments(blank)
+        if isinstance(whole, WindowedSource):
+            weights = whole.weights
+        else:
+            weights = windowed_training.window_weights(
+                subjects, segments, _usual_rows(blank), self.mirror
+            )
+        return windowed_training.source_of(subjects, segments, weights, self.mirror)
+
+    @staticmethod
+    def _segments(blank: Model) -> np.ndarray:
+        """Find the windows, band by band. They are the first parts."""
+        features = blank.features
+        bands = split_band(features.bands[0])
+        if tiles(bands, features.window)[0] not in features.segments:
+            bands = [features.bands[0]]
+        found = list(map(features.segments.index, tiles(bands, features.window)))
+        return np.reshape(found, (len(bands), -1))
+
+    def _features_of(self, X: np.ndarray) -> Features:
+        whole = Features(
+            bands=Features().bands[:1], window=(0, X.shape[-1] / self.sfreq if self.sfreq else 3)
+        )
+        bands = split_band(whole.bands[0]) if self.sfreq else [whole.bands[0]]
+        return whole.with_parts(tiles(bands, whole.window))
+
+    def _trials(self, X: np.ndarray, features: Features) -> np.ndarray:
+        X = np.asarray(X, float)
+        if as_matrices(X) is X:
+            raise ValueError("WindowedSPMDM needs epochs, (n_trials, p, n_times), not covariances.")
+        (low, high), n_times = features.bands[0], X.shape[-1]
+        signals = dict.fromkeys(features.filters, X)
+        if self.sfreq:
+            hertz = np.fft.rfftfreq(n_times, 1 / self.sfreq).clip(low, high - 1e-6)
+            spectra = np.fft.rfft(X)
+            for band in features.filters[1:]:
+                kept = (hertz >= band[0]) & (hertz < band[1])
+                signals[band] = np.fft.irfft(spectra * kept, n_times)
+        rate = n_times / features.window[1]
+        cuts = ((band, slice(*window_samples(window, rate))) for band, window in features.segments)
+        return np.stack([covariance(signals[band][..., times]) for band, times in cuts], axis=1)
+
+
+def _usual_rows(blank: Model) -> np.ndarray:
+    """Return the channels that a session decodes by default."""
+    usual = [row for row, name in enumerate(blank.channels) if name in DEFAULT_CHANNELS]
+    return np.array(usual if len(usual) == len(DEFAULT_CHANNELS) else range(len(blank.channels)))
+
+
+class CSPLDA(Decoder):
+    """The field's baseline: pyRiemann's common spatial patterns, and LDA with shrinkage.
+
+    Parameters
+    ----------
+    n_filters : int
+    """
+
+    needs: ClassVar = ("pyriemann", "pipelines")
+
+    def __init__(self, *, n_filters: int = 6) -> None:
+        super().__init__()
+        self.n_filters = n_filters
+
+    def learn(self, matrices: np.ndarray, labels: np.ndarray, held_out: np.ndarray) -> Member:
+        from pyriemann.spatialfilters import CSP
+
+        csp = CSP(min(self.n_filters, matrices.shape[-1]))
+        lda = LinearDiscriminantAnalysis(
+            "lsqr", "auto", np.full(labels.max() + 1, 1 / (labels.max() + 1))
+        )
+        lda.fit(csp.fit_transform(matrices, labels), labels)
+        return LogVariance(csp.filters_.T, *_per_class(lda.coef_, lda.intercept_))
+
+
+def _per_class(weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For two classes scikit-learn gives only the second's row."""
+    return (
+        (np.concatenate([0 * weights, weights]), np.append(0, bias))
+        if len(bias) == 1
+        else (weights, bias)
+    )
 
 
 class MDM(Decoder):
@@ -73,10 +197,8 @@ class Tangent(Decoder):
         tangents = logm(matrices)
         fitted = LogisticRegression(C=self.C, max_iter=1000)
         fitted.fit(tangents.reshape(len(tangents), -1), labels)
-        weights, bias = fitted.coef_.reshape(-1, *tangents.shape[1:]), fitted.intercept_
-        if len(bias) == 1:
-            weights, bias = np.concatenate([0 * weights, weights]), np.append(0, bias)
-        return Linear(np.eye(tangents.shape[-1]), weights, bias)
+        weights = fitted.coef_.reshape(-1, *tangents.shape[1:])
+        return Linear(np.eye(tangents.shape[-1]), *_per_class(weights, fitted.intercept_))
 
 
 class SPDManiNet(Decoder):
@@ -95,6 +217,7 @@ class SPDManiNet(Decoder):
     """
 
     scaling_folds: ClassVar = 2
+    needs: ClassVar = ("torch", "net")
 
     def __init__(
         self,
@@ -215,8 +338,10 @@ class Recenter(TransformerMixin, BaseEstimator):
 
 DECODERS: dict[str, type[Decoder]] = {
     "sp-mdm": SPMDM,
+    "windowed-sp-mdm": WindowedSPMDM,
     "mdm": MDM,
     "tangent": Tangent,
+    "csp-lda": CSPLDA,
     "spd-mani-net": SPDManiNet,
     "spd-mani-net-reg": SPDManiNetReg,
 }

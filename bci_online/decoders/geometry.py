@@ -78,3 +78,37 @@ def mean(matrices: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         factor = factor @ expm(-gradient / (1 + curvature))
     result = np.linalg.inv(factor @ factor.T)
     return (result + result.T) / 2
+
+
+def rough_mean(matrices: np.ndarray) -> np.ndarray:
+    """Return a Riemannian mean over the first axis, by one step from a scale-free arithmetic one.
+
+    It is near enough to recenter by, at a tenth of the cost.
+    """
+    powers = np.trace(matrices, axis1=-2, axis2=-1)[..., None, None]
+    start = np.mean(matrices / powers, axis=0)
+    step = expm(logm(congruence(matrices, whitener(start))).mean(0))
+    return congruence(step, power(start, 0.5))
+
+
+def strongest(directions: np.ndarray, n: int) -> np.ndarray:
+    """Keep the ``n`` lowest and highest eigenvalues of tangent vectors. The rest is noise."""
+    size = directions.shape[-1]
+    kept = (np.arange(size) < n) | (np.arange(size) >= size - n)
+    return spectral(directions, lambda values: values * kept)
+
+
+def as_vectors(matrices: np.ndarray) -> np.ndarray:
+    """Return symmetric matrices' upper triangles, scaled so that inner products stay the same."""
+    rows, columns = np.triu_indices(matrices.shape[-1])
+    return matrices[..., rows, columns] * np.where(rows == columns, 1, np.sqrt(2))
+
+
+def from_vectors(vectors: np.ndarray) -> np.ndarray:
+    """Undo `as_vectors`."""
+    size = int(np.sqrt(2 * vectors.shape[-1]))
+    rows, columns = np.triu_indices(size)
+    matrices = np.empty((*vectors.shape[:-1], size, size))
+    values = vectors / np.where(rows == columns, 1, np.sqrt(2))
+    matrices[..., rows, columns] = matrices[..., columns, rows] = values
+    return matrices

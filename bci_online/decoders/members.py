@@ -1,5 +1,6 @@
 """What is left of any decoder once it is trained: arrays that score one matrix per class."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Self
@@ -39,6 +40,10 @@ class Member:
     def scores(self, matrices: np.ndarray) -> np.ndarray:
         """Turn matrices, (..., n_channels, n_channels), into scores, (..., n_classes)."""
         raise NotImplementedError
+
+    def logits(self, trials: np.ndarray, signals: np.ndarray | None = None) -> np.ndarray:
+        """Return its term for covariances of shape (..., n_segments, n_channels, n_channels)."""
+        return self.weight * self.scores(trials[..., self.segment, :, :])
 
     def behind(self, projection: np.ndarray) -> Self:
         """Return the member that first applies this congruence."""
@@ -107,6 +112,54 @@ class Linear(Member):
     def scores(self, matrices: np.ndarray) -> np.ndarray:
         tangents = logm(congruence(matrices, self.projection), self.floor)
         return (self.weights * tangents[..., None, :, :]).sum((-2, -1)) + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class LogVariance(Member):
+    """Scores the projections' log variances, as CSP is used.
+
+    Attributes
+    ----------
+    coefficients : ndarray, shape (n_classes, d)
+    bias : ndarray, shape (n_classes,)
+    """
+
+    coefficients: np.ndarray
+    bias: np.ndarray
+
+    def scores(self, matrices: np.ndarray) -> np.ndarray:
+        variances = np.diagonal(congruence(matrices, self.projection), axis1=-2, axis2=-1)
+        return (self.coefficients * np.log(variances)[..., None, :]).sum(-1) + self.bias
+
+
+class LinearStack:
+    """Linear members of one size and floor, scored in one pass. Each call to NumPy costs."""
+
+    def __init__(self, members: Sequence[Linear]) -> None:
+        self._segments = [one.segment for one in members]
+        self._floor = members[0].floor
+        self._projections = np.array([one.projection for one in members])
+        weights = np.stack([one.weight * one.weights for one in members], axis=1)
+        self._weights = weights.reshape(len(weights), -1)
+        self._bias = sum(one.weight * one.bias for one in members)
+
+    def logits(self, trials: np.ndarray, signals: np.ndarray | None = None) -> np.ndarray:
+        """Return the sum of the members' terms."""
+        projected = congruence(trials[..., self._segments, :, :], self._projections)
+        tangents = logm(projected, self._floor).reshape(*trials.shape[:-3], 1, -1)
+        return np.vecdot(self._weights, tangents) + self._bias
+
+
+def stacked(members: Iterable[Member]) -> list[Member | LinearStack]:
+    """Return terms with the same sum as these members', that cost less."""
+    terms: list[Member | LinearStack] = []
+    alike: dict[tuple[int, float], list[Linear]] = {}
+    for member in members:
+        if type(member) is Linear:
+            alike.setdefault((member.projection.shape[1], member.floor), []).append(member)
+        else:
+            terms.append(member)
+    return terms + [LinearStack(group) for group in alike.values()]
 
 
 def embed(matrices: np.ndarray, projection: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:

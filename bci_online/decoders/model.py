@@ -1,32 +1,27 @@
 """The one model interface: calibrate it, update it, and have it predict an epoch."""
 
+# ruff: noqa: SLF001 - a model works on the models that it returns
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from bci_online.decoders import format_1
 from bci_online.decoders.geometry import congruence, mean, power, submatrices, towards, whitener
-from bci_online.decoders.labeled import balancing_weights, weigh_labels
-from bci_online.decoders.members import Member
+from bci_online.decoders.learning import Block, Learnt, extended, learn, learning_parts
+from bci_online.decoders.members import LinearStack, Member, stacked
 from bci_online.decoders.potato import Potato
 from bci_online.decoders.scaling import log_softmax
-from bci_online.decoders.source import Source
+from bci_online.decoders.source import Source, Subject, recentering_of
 from bci_online.eeg.channels import MIN_CHANNELS
 from bci_online.eeg.features import Epoch, Features
 from bci_online.errors import UserError
 
-_ADAPTATION_RATE = 0.05
-METHODS = {  # how a methods paragraph names each decoder
-    "sp-mdm": "the minimum mean Riemannian distance to the source people's class means (SP-MDM)",
-    "mdm": "the minimum Riemannian distance to the class means (MDM)",
-    "tangent": "logistic regression in the tangent space",
-    "spd-mani-net": "SPD-Mani-Net (Peng et al., 2023)",
-    "spd-mani-net-reg": "SPD-Mani-Net with inter-subject regularisation (Peng et al., 2023)",
-    "none": "a ridge classifier in the tangent space",
-}
+_ADAPTATION = 0.05  # of the way to each trial
+_SAME_TRIAL = 0.01  # a relative difference that a change of format can make, and chance can't
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +30,7 @@ class Prediction:
 
     logits: np.ndarray
     artifact: bool
+    gross: bool = False  # an artifact so large that the trial must teach nothing
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -77,6 +73,12 @@ class Model:
         None for a blank model, which only a labeled calibration can make predict.
     target
         None until it is calibrated. Then the ``members`` score recentered matrices.
+    learnt
+        What the person's labels have added, on this day and earlier ones.
+    trainer
+        For a blank model: makes the source from the person's own labeled slice.
+    as_released
+        Whether it calibrates as release 0.1.0 did, to replay one of that release's sessions.
     participant
         Whose calibration it is, if that is known.
     file
@@ -92,6 +94,9 @@ class Model:
     source_channels: tuple[str, ...] = field(default=(), repr=False)
     target: Target | None = field(default=None, repr=False)
     members: tuple[Member, ...] = field(default=(), repr=False)
+    learnt: Learnt | None = field(default=None, repr=False)
+    trainer: Callable[[Subject, "Model"], Source] | None = field(default=None, repr=False)
+    as_released: bool = False
     participant: str = ""
     file: bytes | None = field(default=None, repr=False)
 
@@ -112,12 +117,17 @@ class Model:
         return sha256 in self.origin.get("files", ())
 
     def calibrated_on(self, epoch: Epoch) -> bool:
-        """Whether this very epoch is among the target's."""
+        """Whether this very epoch is in the slice or among those learnt from, in any format."""
         if self.target is None:
             return False
-        # Off the diagonal, a covariance is the same whichever other channels there were.
-        own, new = self.target.trials[:, 0, 0, 1], self.matrices(epoch)[0, 0, 1]
-        return bool(np.isclose(own, new, rtol=1e-9, atol=0).any())
+        matrices, n_bands = self.matrices(epoch), len(self.features.bands)
+        known = [(self.target.trials[:, :n_bands], matrices[:n_bands])]
+        for block in self.learnt.blocks if self.learnt else ():
+            shared = [name for name in self.channels if name in block.channels]
+            own, new = ([cap.index(n) for n in shared] for cap in (block.channels, self.channels))
+            new_trial = submatrices(matrices[self._learning_segments], np.array(new))
+            known.append((submatrices(block.trials, np.array(own)), new_trial))
+        return any(_holds(trials, trial) for trials, trial in known)
 
     def serves(self, channels: Sequence[str]) -> bool:
         """Whether the model can be cut down to these channels."""
@@ -133,6 +143,8 @@ class Model:
             return f"Decoding needs {MIN_CHANNELS} or more electrodes. Drop fewer."
         if self.source is None:
             return None
+        if self.source.obstacle:
+            return self.source.obstacle
         remedy = (
             f"Train one for this cap: bci-online train DATA --decoder {self.decoder} "
             f"--channels {','.join(channels)} --out MODEL"
@@ -140,21 +152,41 @@ class Model:
         if unknown := [name for name in channels if name not in self.source_channels]:
             return f"The model was trained without {', '.join(unknown)}. {remedy}"
         missing = [name for name in self.source_channels if name not in channels]
-        if missing and self.source.trained:
+        if missing and not self.source.any_cap:
             cause = f"This {self.decoder} model cannot do without {', '.join(missing)}."
             return f"{cause} Use --model starter, which serves any cap. Or: {remedy}"
         return None
+
+    def check_rate(self, rate: float) -> None:
+        """Raise a UserError unless the model can decode EEG of this sampling rate."""
+        self.features.check_rate(rate)
+        if self.source:
+            self.source.check_rate(rate)
 
     def in_order(self, channels: Sequence[str]) -> tuple[str, ...]:
         """Check these channels, and return them in the source's order."""
         self.check_channels(channels)
         return tuple(sorted(channels, key=self.source_channels.index if self.source else str))
 
+    def for_learning(self) -> Self:
+        """Return the model with the further bands that learning from labels needs."""
+        features = self.features.with_parts(learning_parts(self.features))
+        if self.as_released or features == self.features:
+            return self
+        if target := self.target:  # stand-ins, until there are trials in those bands
+            old = [
+                n if n < len(self.features.segments) else 0 for n in range(len(features.segments))
+            ]
+            target = replace(
+                target, trials=target.trials[:, old], recentering=target.recentering[old]
+            )
+        return replace(self, features=features, target=target)
+
     def for_cap(self, channels: Sequence[str]) -> Self:
         """Cut the model down to these channels. A calibration stays one, and a source gets none."""
         channels = self.in_order(channels)
         if self.target is None:
-            members = self.source.members(self._rows(channels), None) if self.source else ()
+            members = self.source.members(self._rows(channels)) if self.source else ()
             return replace(self, channels=channels, members=members, file=None)
         if channels == self.channels:
             return self
@@ -164,12 +196,20 @@ class Model:
                 "Leave that out with --channels, or calibrate again."
             )
         rows = np.array([self.channels.index(name) for name in channels])
-        return self.calibrate(channels, submatrices(self.target.trials, rows), self.target.labels)
+        trials, labels = submatrices(self.target.trials, rows), self.target.labels
+        model = self._recentered(channels, trials, labels, None)
+        if self.learnt:
+            return model.taught(self.learnt.blocks, self.learnt.same_day)
+        return model if labels is None or self.origin.get("own") else model._as_in_format_1()
 
     def calibrate(
-        self, channels: Sequence[str], trials: np.ndarray, labels: np.ndarray | None = None
+        self,
+        channels: Sequence[str],
+        trials: np.ndarray,
+        labels: np.ndarray | None = None,
+        signals: np.ndarray | None = None,
     ) -> Self:
-        """Return the source, fitted to a person's slice. Any earlier calibration is left behind.
+        """Return the model recentered on a person's slice. It keeps what it has learnt of them.
 
         Parameters
         ----------
@@ -177,90 +217,145 @@ class Model:
             As `in_order` gives them.
         trials : ndarray, shape (n_trials, n_segments, p, p)
         labels : ndarray of int, shape (n_trials,), optional
+            To learn from them, the model must be `for_learning`.
+        signals : ndarray, shape (n_trials, p, n_times), optional
+            The decoded band's samples, which a user's pipeline needs.
         """
-        # All windows of a band share the reference of its first.
-        bands = [band for band, _ in self.features.segments]
-        weights = None if labels is None else balancing_weights(labels)
-        means = {band: mean(trials[:, bands.index(band)], weights) for band in set(bands)}
-        recentering = whitener(np.array([means[band] for band in bands]))
-        n_bands = len(self.features.bands)
-        potato = Potato.around(trials[:, :n_bands]) if n_bands > 1 else None
-        target = Target(trials, labels, recentering, potato)
-        members = self.source.members(self._rows(channels), means[bands[0]]) if self.source else ()
-        model = replace(self, channels=tuple(channels), target=target, members=members, file=None)
-        if labels is None:
+        channels, model = tuple(channels), self
+        if self.trainer and labels is not None:
+            own = replace(self, channels=channels, source_channels=channels, trainer=None)
+            source = self.trainer(Subject(trials, labels, len(self.classes), signals), own)
+            model = replace(own, source=source, origin=self.origin | {"own": True})
+        blocks = self.learnt.blocks if self.learnt else ()
+        model = model._recentered(channels, trials, labels, signals)
+        if self.as_released:
+            return model if labels is None else model._as_in_format_1()
+        if not model._learning_segments or (labels is None and not blocks):
             return model
-        recentered = congruence(trials[:, 0], recentering[0])
-        logits = model.logits(trials) if members else None
-        trust, own = weigh_labels(recentered, labels, len(self.classes), logits)
-        return replace(model, members=(*(member.times(trust) for member in members), own))
+        block = model._block(trials, labels, signals)
+        if self.fits_labels_itself:  # its logits of the trials that it was fitted on say nothing
+            block = replace(block, logits=0 * block.logits)
+        return model.taught(extended(blocks, block, same_day=False), same_day=True)
 
-    def update(self, trials: np.ndarray) -> Self:
-        """Return the model with its references moved towards trials that are already scored.
+    @property
+    def fits_labels_itself(self) -> bool:
+        """Whether the decoder learns from a labeled slice in a way of its own."""
+        return bool(self.trainer or (self.source and self.source.takes_labels))
 
-        Parameters
-        ----------
-        trials : ndarray, shape (n_trials, n_segments, p, p)
+    def update(
+        self,
+        trials: np.ndarray,
+        labels: np.ndarray | None = None,
+        signals: np.ndarray | None = None,
+    ) -> Self:
+        """Return the model that has taken in trials which are already scored.
+
+        With labels it learns from them. Without, its references move towards them. The
+        parameters are those of `calibrate`.
         """
         if self.target is None:
-            return self
+            return (
+                self if labels is None else self.calibrate(self.channels, trials, labels, signals)
+            )
+        if labels is not None:
+            learnt = self.learnt or Learnt((), 1, ())
+            block = self._block(trials, labels, signals)
+            return self.taught(extended(learnt.blocks, block, learnt.same_day), same_day=True)
         references = power(self.target.recentering, -2)
-        bands = [band for band, _ in self.features.segments]
-        for matrices in trials[:, list(map(bands.index, bands))]:
-            references = towards(references, matrices, _ADAPTATION_RATE)
+        for matrices in trials:
+            for group in map(list, self.features.groups):
+                references[group] = towards(
+                    references[group[0]], matrices[group].mean(0), _ADAPTATION
+                )
         target = replace(self.target, recentering=whitener(references))
         return replace(self, target=target, file=None)
+
+    def taught(self, blocks: Sequence[Block], same_day: bool) -> Self:
+        """Return the calibrated model with the own members that these blocks give."""
+        assert self.target
+        trust, members, whiteners = learn(blocks, self.channels, self._learning_segments)
+        recentering = self.target.recentering.copy()
+        recentering[self._learning_segments] = whiteners
+        target = replace(self.target, recentering=recentering)
+        learnt = Learnt(tuple(blocks), trust, members, same_day)
+        return replace(self, target=target, learnt=learnt, file=None)
 
     def matrices(self, epoch: Epoch) -> np.ndarray:
         """Return the epoch's covariances on the model's channels, (n_segments, p, p)."""
         return self.features.matrices(epoch.pick(self.channels))
 
-    def logits(self, trials: np.ndarray) -> np.ndarray:
+    def logits(self, trials: np.ndarray, signals: np.ndarray | None = None) -> np.ndarray:
         """Turn covariances, (..., n_segments, p, p), into logits, (..., n_classes), one by one."""
-        terms = (one.weight * one.scores(trials[..., one.segment, :, :]) for one in self._folded)
-        return sum(terms, np.zeros(1))
+        nothing = np.zeros((*trials.shape[:-3], len(self.classes)))
+        return sum((term.logits(trials, signals) for term in self._terms), nothing)
 
     def predict(self, epoch: Epoch) -> Prediction:
         """Decide one epoch, or one sliding window. Nothing else bears on the result."""
-        matrices = self.matrices(epoch)
-        potato = self.target and self.target.potato
-        return Prediction(self.logits(matrices), potato.flags(matrices) if potato else False)
+        epoch = epoch.pick(self.channels)
+        matrices, potato = self.features.matrices(epoch), self.target and self.target.potato
+        artifact, gross = potato.flags(matrices) if potato else (False, False)
+        return Prediction(self.logits(matrices, epoch.data[0]), artifact, gross)
+
+    def _recentered(
+        self,
+        channels: tuple[str, ...],
+        trials: np.ndarray,
+        labels: np.ndarray | None,
+        signals: np.ndarray | None,
+    ) -> Self:
+        weights = None if labels is None else 1 / np.bincount(labels)[labels]
+        recentering = recentering_of(self.features, trials, mean(trials[:, 0], weights))
+        n_bands = len(self.features.bands)
+        potato = Potato.around(trials[:, :n_bands], self.as_released) if n_bands > 1 else None
+        slice_ = Subject(
+            trials, np.empty(0) if labels is None else labels, len(self.classes), signals
+        )
+        members = (
+            self.source.members(self._rows(channels), slice_, recentering) if self.source else ()
+        )
+        target = Target(trials, labels, recentering, potato)
+        return replace(
+            self, channels=channels, target=target, members=members, learnt=None, file=None
+        )
+
+    def _as_in_format_1(self) -> Self:
+        assert self.target
+        assert self.target.labels is not None
+        trials, labels = self.target.trials, self.target.labels
+        recentered = congruence(trials[:, 0], self.target.recentering[0])
+        logits = self.logits(trials) if self.members else None
+        trust, own = format_1.weigh_labels(recentered, labels, len(self.classes), logits)
+        return replace(self, members=(*(member.times(trust) for member in self.members), own))
+
+    def _block(
+        self, trials: np.ndarray, labels: np.ndarray | None, signals: np.ndarray | None
+    ) -> Block:
+        logits = replace(self, learnt=None).logits(trials, signals)
+        known = np.zeros(len(trials), int) if labels is None else labels
+        n_taught = 0 if labels is None else len(labels)
+        return Block(self.channels, trials[:, self._learning_segments], logits, known, n_taught)
 
     @cached_property
-    def _folded(self) -> tuple[Member, ...]:
+    def _learning_segments(self) -> list[int]:
+        parts, segments = learning_parts(self.features), self.features.segments
+        return list(map(segments.index, parts)) if set(parts) <= set(segments) else []
+
+    @cached_property
+    def _terms(self) -> list[Member | LinearStack]:
         """The members, with the recentering folded into each."""
         if self.target is None:
-            return self.members or self.for_cap(self.channels).members
-        return tuple(one.behind(self.target.recentering[one.segment]) for one in self.members)
+            return stacked(self.members or self.for_cap(self.channels).members)
+        members = self.members
+        if self.learnt:
+            members = (*(one.times(self.learnt.trust) for one in members), *self.learnt.members)
+        return stacked(one.behind(self.target.recentering[one.segment]) for one in members)
 
     def _rows(self, channels: Sequence[str]) -> np.ndarray:
         return np.array([self.source_channels.index(name) for name in channels])
 
-    def describe(self) -> list[tuple[str, str]]:
-        """Say what the model was trained on and what it needs."""
-        (low, high), (start, end) = self.features.bands[0], self.features.window
-        source, target = self.source, self.target
-        trained_on, calibration = "nobody", "none yet"
-        if source is not None:
-            n_people, n_files = len(source.counts), len(self.origin.get("files", ()))
-            trained_on = (
-                f"{n_people} {'person' if n_people == 1 else 'people'}, "
-                f"{source.counts.sum():.0f} trials, {n_files} file{'s' * (n_files != 1)}"
-            )
-        if target is not None:
-            calibration = f"{len(target.trials)} {self.calibration} trials"
-        needs = "all" if source and source.trained else "any two or more"
-        rows = [
-            ("Decoder", self.decoder),
-            ("Classes", ", ".join(self.classes)),
-            ("Channels", ", ".join(self.channels)),
-            ("Needs", f"{needs} of these channels, at a rate above {2 * high:g} Hz"),
-            ("Band", f"{low:g}-{high:g} Hz, causal Butterworth of order {self.features.order}"),
-            ("Epoch", f"{start:g}-{end:g} s after the cue"),
-            ("Trained on", trained_on),
-            ("People", ", ".join(self.origin.get("people", ()))),
-            ("Credit", self.origin.get("credit", "")),
-            ("Calibration", calibration),
-            ("Participant", self.participant),
-        ]
-        return [(name, text) for name, text in rows if text]
+
+def _holds(trials: np.ndarray, trial: np.ndarray) -> bool:
+    """Whether any of the trials, (n_trials, n_segments, p, p), equals this one in every segment."""
+    # The ridge on the diagonal depends on which other channels there were, but hardly.
+    differences = np.square(trials - trial).sum((-2, -1)) / np.square(trial).sum((-2, -1))
+    return bool((differences.max(1) < _SAME_TRIAL**2).any())

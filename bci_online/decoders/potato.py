@@ -14,6 +14,7 @@ from bci_online.decoders.geometry import congruence, expm, log_spectrum, logm, w
 _DECODED_BAND_RATIO = 5  # its rhythms wax and wane by themselves
 _OTHER_BAND_RATIO = 3
 _LATER_OTHER_BAND_RATIO = 4  # slow waves grow in the course of a session
+_GROSS_RATIO = 3  # beyond the radius
 _FLOOR = 0.02
 _FEWEST_TRIALS = 5  # with fewer, an outlier cannot be told from the rest
 
@@ -26,15 +27,19 @@ class Potato:
     radii: np.ndarray
 
     @classmethod
-    def around(cls, matrices: np.ndarray) -> "Potato":
+    def around(cls, matrices: np.ndarray, as_released: bool = False) -> "Potato":
         """Fit it to clean trials, (n_trials, n_bands, p, p)."""
+        if as_released:
+            whiteners, distances = _centre_and_distances(matrices)
+            return cls(whiteners, _radii(distances))
         whiteners, distances = _centre_and_distances(matrices + noise_floor(matrices))
         return cls(whiteners, _radii(distances, _LATER_OTHER_BAND_RATIO))
 
-    def flags(self, matrices: np.ndarray) -> bool:
-        """Whether one epoch's matrices, (n_segments, p, p), show an artifact."""
+    def flags(self, matrices: np.ndarray) -> tuple[bool, bool]:
+        """Whether one epoch's matrices, (n_segments, p, p), show an artifact, and a gross one."""
         gains = log_spectrum(matrices[: len(self.radii)], self.whiteners)[:, -1]
-        return bool((gains > self.radii).any())
+        excess = float((gains - self.radii).max())
+        return excess > 0, excess > np.log(_GROSS_RATIO)
 
 
 def noise_floor(matrices: np.ndarray) -> np.ndarray:

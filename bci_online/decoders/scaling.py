@@ -4,6 +4,7 @@ import numpy as np
 
 _SLOPES = np.geomspace(0.01, 30, 200)  # in units of one over the scores' spread
 _TYPICAL_SLOPE = 5.0
+_NEWTON_STEPS = 12
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
@@ -30,3 +31,28 @@ def fit_slope(scores: np.ndarray, labels: np.ndarray) -> float:
     slopes = _SLOPES / spread(scores)
     fit = log_likelihood(slopes[:, None, None] * scores, labels)
     return float(slopes[np.argmax(fit - _SLOPES / _TYPICAL_SLOPE)])
+
+
+def fit_weights(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    expected: np.ndarray,
+    precisions: np.ndarray,
+    trial_weights: np.ndarray,
+) -> np.ndarray:
+    """Weigh members' scores, (n_trials, n_classes, n_members), by softmax regression.
+
+    Each weight has a Gaussian prior, with its ``expected`` value and its precision.
+    """
+    cued = (np.eye(scores.shape[1])[labels] * trial_weights[:, None]).ravel()
+    weights = np.zeros(scores.shape[2])  # Newton's method is safe from here
+    for _ in range(_NEWTON_STEPS):
+        chances = np.exp(log_softmax(scores @ weights))
+        centred = scores - (chances[..., None] * scores).sum(1, keepdims=True)
+        centred = centred.reshape(-1, len(weights))
+        curvature = (centred.T * (chances * trial_weights[:, None]).ravel()) @ centred
+        slope = centred.T @ cued - precisions * (weights - expected)
+        weights += (step := np.linalg.solve(curvature + np.diag(precisions), slope))
+        if np.abs(step).max() < 1e-6:
+            break
+    return weights

@@ -1,8 +1,9 @@
 """The source domain: its subjects' trials, and what training leaves behind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bci_online.decoders import geometry
 from bci_online.decoders.geometry import congruence, distance, mean, power, submatrices, whitener
 from bci_online.decoders.members import Member, NearestMean
 from bci_online.decoders.recipe import Mirror, spatial_filter
+from bci_online.eeg.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +22,17 @@ class Subject:
     ----------
     trials : ndarray, shape (n_trials, n_segments, p, p)
     labels : ndarray of int, shape (n_trials,)
+    signals : ndarray, shape (n_trials, p, n_times), optional
+        The decoded band's samples, for a decoder that reads them.
+    kept
+        What a decoder has worked out from the trials, for its next fold.
     """
 
     trials: np.ndarray
     labels: np.ndarray
     n_classes: int
+    signals: np.ndarray | None = None
+    kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def matrices(self) -> np.ndarray:
@@ -47,9 +55,12 @@ class Subject:
         """The number of trials in each class."""
         return np.bincount(self.labels, minlength=self.n_classes)
 
-    def take(self, kept: np.ndarray) -> "Subject":
+    def take(self, mask: np.ndarray) -> "Subject":
         """Keep the trials that this mask marks."""
-        return self if kept.all() else Subject(self.trials[kept], self.labels[kept], self.n_classes)
+        if mask.all():
+            return self
+        signals = None if self.signals is None else self.signals[mask]
+        return Subject(self.trials[mask], self.labels[mask], self.n_classes, signals)
 
 
 def fold_numbers(subjects: Sequence[Subject], n_folds: int) -> list[np.ndarray]:
@@ -73,6 +84,18 @@ def splits(subjects: Sequence[Subject], n_folds: int) -> list[tuple[list[Subject
         if held and np.all(sum(one.counts for one in rest)):
             found.append((rest, held))
     return found
+
+
+def recentering_of(
+    features: Features, trials: np.ndarray, reference: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each segment's whitener, (n_segments, p, p). The first's may be known."""
+    recentering = np.empty(trials.shape[1:])
+    for group in map(list, features.groups):
+        known = reference if group[0] == 0 else None
+        mean = geometry.rough_mean(trials[:, group].mean(1)) if known is None else known
+        recentering[group] = whitener(mean)
+    return recentering
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,17 +125,43 @@ class Source:
     trained: dict[bool, Member] = field(default_factory=dict)
     slopes: dict[bool, np.ndarray] = field(default_factory=dict)
 
-    def members(self, rows: np.ndarray, reference: np.ndarray | None) -> tuple[Member, ...]:
+    @property
+    def takes_labels(self) -> bool:
+        """Whether it uses a labeled slice's labels itself."""
+        return False
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it can't be run as it is, if it can't."""
+        return None
+
+    def check_rate(self, rate: float) -> None:
+        """Refuse a sampling rate that it would misread."""
+
+    @property
+    def any_cap(self) -> bool:
+        """Whether it can be cut down to fewer channels."""
+        return not self.trained
+
+    def members(
+        self, rows: np.ndarray, slice_: Subject | None = None, recentering: np.ndarray | None = None
+    ) -> tuple[Member, ...]:
         """Return the members for a cap, which is the ``rows`` of its channels.
 
-        With a person's ``reference``, they score that person's recentered matrices.
+        With a person's slice and its ``recentering``, they score that person's recentered matrices.
         """
-        aligned = reference is not None
-        member = self.member(rows, aligned).times(self.slope(len(rows), aligned))
-        if reference is None:
-            return (member,)
-        # What is left of the alignment after recentering: nothing, except for +Reg.
-        return (member.behind(power(reference, 0.5) @ alignment(reference, self.means, self.pull)),)
+        aligned = recentering is not None
+        if (key := (rows.tobytes(), aligned)) not in self._made:
+            self._made[key] = self.member(rows, aligned).times(self.slope(len(rows), aligned))
+        if recentering is None or self.pull is None:
+            return (self._made[key],)
+        # +Reg moves a person's mean elsewhere than to the identity.
+        root = np.linalg.inv(recentering[0])
+        return (self._made[key].behind(root @ alignment(root @ root, self.means, self.pull)),)
+
+    @cached_property
+    def _made(self) -> dict[Any, Any]:
+        return {}
 
     def member(self, rows: np.ndarray, aligned: bool) -> Member:
         """Return the member for these channels, which for SP-MDM may be any of its own."""
@@ -137,25 +186,32 @@ class Source:
         return float(np.interp(n_channels, sizes, slopes))
 
     def class_tangents(self, rows: np.ndarray) -> np.ndarray:
-        """Return the recentered class means' logarithms on these channels.
+        """Return the recentered class means' logarithms on these channels, (n_subjects, ...)."""
+        return self.mirrored(rows, lambda cap: tangents_at(self.means, self.class_means, cap))
 
-        With a mirror, each is averaged with its mirror image. That is taken before channels are
-        cut, so the cap in use need not be symmetric.
+    def mirrored(self, rows: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Average each subject's and class's tangent vectors ``of`` a cap with their mirror image.
+
+        That is taken before channels are cut, so the cap in use need not be symmetric.
         """
-        tangents = self._tangents(rows)
+        tangents = of(rows)
         if self.mirror is None:
             return tangents
         classes, opposite = list(self.mirror.classes), np.array(self.mirror.channels)[rows]
         if set(opposite) == set(rows):  # a symmetric cap's images need no new logarithms
             images = submatrices(tangents, (opposite[:, None] == rows).argmax(1))[:, classes]
         else:
-            images = self._tangents(opposite)[:, classes]
-        has_image = (self.counts[:, classes] > 0)[..., None, None]
+            images = of(opposite)[:, classes]
+        has_image = (self.counts[:, classes] > 0).reshape(
+            *self.counts.shape, *[1] * (images.ndim - 2)
+        )
         return np.where(has_image, (tangents + images) / 2, tangents)
 
-    def _tangents(self, rows: np.ndarray) -> np.ndarray:
-        recentering = whitener(submatrices(self.means, rows))[:, None]
-        return geometry.logm(congruence(submatrices(self.class_means, rows), recentering))
+
+def tangents_at(references: np.ndarray, means: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Cut means, (n_subjects, n_classes, ...), and their references down, and recenter."""
+    recentering = whitener(submatrices(references, rows).astype(float))[:, None]
+    return geometry.logm(congruence(submatrices(means, rows), recentering))
 
 
 def alignment(own_mean: np.ndarray, means: np.ndarray, pull: float | None) -> np.ndarray:

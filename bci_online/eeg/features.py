@@ -118,6 +118,19 @@ class Features(BaseModel):
         return min(starts), max(ends)
 
     @cached_property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """The segments by band and length. Windows that tile an epoch share their reference."""
+        groups: dict[tuple[Window, float], list[int]] = {}
+        for number, (band, (start, end)) in enumerate(self.segments):
+            groups.setdefault((band, round(end - start, 6)), []).append(number)
+        return tuple(map(tuple, groups.values()))
+
+    def with_parts(self, parts: Sequence[Segment]) -> "Features":
+        """Return these features with further segments, where they are new."""
+        new = tuple(part for part in parts if part not in self.segments)
+        return Features.model_validate(self.model_dump() | {"parts": self.parts + new})
+
+    @cached_property
     def highest(self) -> float:
         """The top of the highest band."""
         return max(high for _, high in self.filters)
@@ -149,3 +162,8 @@ class Features(BaseModel):
     def matrices(self, epoch: Epoch) -> np.ndarray:
         """Return an epoch's covariances, (n_segments, n_channels, n_channels)."""
         return _regularised(epoch.scatter, epoch.lengths if self.covariance == "oas" else None)
+
+
+def signals_of(epochs: Sequence[Epoch]) -> np.ndarray:
+    """Return the samples of the decoded band, (n_epochs, n_channels, n_times)."""
+    return np.array([epoch.data[0] for epoch in epochs])

@@ -17,6 +17,7 @@ from bci_online.session.events import Trial
 from bci_online.session.settings import Settings
 
 _RECORDINGS = "recordings"
+CALIBRATIONS = "calibration"
 CAP_CHECK = "cap-check"  # begins the name of a folder whose session was never started
 RECORDING = "eeg.xdf"
 PREDICTIONS = "predictions.csv"
@@ -84,10 +85,11 @@ def predictions_csv(trials: Sequence[Trial], classes: Sequence[str]) -> bytes:
         (
             *(trial.run, trial.trial, round(trial.onset_s, 4), trial.phase, trial.label),
             *(trial.prediction, trial.status, *(trial.probabilities or [None] * len(classes))),
+            trial.model,
         )
         for trial in trials
     )
-    header = (*columns, *(f"p_{name}" for name in classes))
+    header = (*columns, *(f"p_{name}" for name in classes), "model")
     return csv_bytes(header, rows)
 
 

@@ -9,7 +9,9 @@ from bci_online.gui.widgets import choose_files
 
 MODELS = "Models (*.bcimodel);;All files (*)"
 _KNOWN = {
-    "starter": "Starter: left or right hand (SP-MDM)",
+    "starter": "Starter: left or right hand (windowed SP-MDM)",
+    "last": "The participant's latest model",
+    "starter-sp-mdm": "Starter: left or right hand (SP-MDM)",
     "starter-spd-mani-net": "Starter: left or right hand (SPD-Mani-Net)",
 }
 

@@ -70,7 +70,7 @@ class ScoreCard(Card):
         """Show the score."""
         score, settings = view.score, view.settings
         calibration = "an earlier one" if view.reused else view.calibration
-        shown = (score, view.classes, settings, calibration)
+        shown = (score, view.classes, settings, calibration, view.model_number)
         if shown == self._shown:
             return
         self._shown = shown
@@ -78,6 +78,7 @@ class ScoreCard(Card):
         self.tally.setText(f"{score.n_correct} of {score.n_test} correct" if score.n_test else "")
         self.chance.setText(_against_chance(score))
         adaptive = "; adaptive recentering" if settings.adaptive else ""
+        adaptive += f"; learning, now with model {view.model_number}" if settings.learn else ""
         self._method.setText(f"Model: {settings.model}; calibration: {calibration}{adaptive}")
         self._show_confusion(view)
         self._show_trials(view)

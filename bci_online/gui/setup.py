@@ -17,7 +17,7 @@ from bci_online.runtime.model_choice import calibration_for, open_model
 from bci_online.session.messages import Connect, Streams, View
 from bci_online.session.settings import Settings
 
-_SWITCHES = ("self_paced", "adaptive", "publish")
+_SWITCHES = ("self_paced", "adaptive", "learn", "publish")
 _CALIBRATIONS = {
     "unlabeled": "Unlabeled (recommended)",
     "labeled": "Labeled: also learn from the cues",
@@ -44,6 +44,7 @@ class LiveForm(QtWidgets.QWidget):
         self.trials_per_class = QtWidgets.QSpinBox(minimum=1, maximum=10_000, suffix=" per class")
         self.self_paced = QCheckBox("Self-pace&d: feedback without cues or score")
         self.adaptive = QCheckBox("&Adaptive recentering: follow drift")
+        self.learn = QCheckBox("Learn from the participant's trials as the session &goes on")
         self.publish = QCheckBox("Publish decisions on LSL, &visible to the lab's network")
         self.photodiode = QCheckBox("P&hotodiode patch in the participant's window")
         self._study = label("none", "muted", wrap=True)
@@ -58,7 +59,7 @@ class LiveForm(QtWidgets.QWidget):
         form.addRow("Cali&bration", self.calibration)
         form.addRow("Calibration &trials", self.calibration_trials)
         form.addRow("Trials in a bloc&k", self.trials_per_class)
-        for option in (self.self_paced, self.adaptive, self.publish, self.photodiode):
+        for option in (self.self_paced, self.learn, self.adaptive, self.publish, self.photodiode):
             form.addRow("", option)
         session = Card(label("Session", "heading"), form, None)
         self.setLayout(
@@ -153,7 +154,7 @@ class SetupPage(QtWidgets.QTabWidget):
         self.live, self.replay = LiveForm(send), ReplayForm(send)
         self.addTab(self.live, "&Live session")
         self.addTab(self.replay, "&Replay a recording")
-        self.setMaximumSize(1100, 520)
+        self.setMaximumSize(1100, 560)
         self._filled = False
 
     def show_view(self, view: View) -> None:

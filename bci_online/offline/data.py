@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from rich.progress import track
 
 from bci_online.decoders.source import Subject
 from bci_online.eeg.chain import Cut, dead_in_most
 from bci_online.eeg.channels import MIN_CHANNELS, standard_label
-from bci_online.eeg.features import Features
+from bci_online.eeg.features import Features, signals_of
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 from bci_online.offline.folders import Catalogue, folder_catalogue
@@ -57,9 +56,9 @@ class Data:
             if epochs := [cut.epoch.pick(self.channels) for cut in usable if cut.epoch]:
                 trials = np.array(list(map(self.features.matrices, epochs)))
                 labels = np.array([self.classes.index(cut.label) for cut in usable])
-                subjects[name] = Subject(trials, labels, len(self.classes))
-        for subject in track(subjects.values(), "Averaging people", len(subjects)):
-            _ = subject.mean, subject.class_means  # once, here, and not in each fold or worker
+                one_rate = len({epoch.data.shape for epoch in epochs}) == 1
+                signals = signals_of(epochs) if one_rate else None
+                subjects[name] = Subject(trials, labels, len(self.classes), signals)
         return subjects
 
     def check_classes(self, subjects: Iterable[Subject]) -> None:

@@ -1,26 +1,35 @@
-"""Validation's results: scores, tables, MOABB's paired statistics, and a plot by person."""
+"""Validation's results: scores, tables, and MOABB's paired statistics."""
 
-import io
 from dataclasses import dataclass
-from itertools import combinations, cycle
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.scaling import log_softmax
 from bci_online.files.folder import csv_bytes
-from bci_online.offline.folds import Outcome, Split
+from bci_online.offline.data import SessionTrials
+from bci_online.offline.folds import Outcome
+from bci_online.offline.plots import by_person, learning_plot, paired_plot
 from bci_online.offline.settings import Offline
 from bci_online.runtime.terminal import say
 
-COLUMNS = ("subject", "session", "pipeline", "mode", "n_test", "accuracy", "roc_auc", "kappa")
-_TRIAL_COLUMNS = (*COLUMNS[:4], "trial", "label", "prediction", "status")
+COLUMNS = (
+    "subject",
+    "session",
+    "pipeline",
+    "mode",
+    "n_test",
+    "accuracy",
+    "roc_auc",
+    "kappa",
+    "balanced_accuracy",
+)
+_TRIAL_COLUMNS = (*COLUMNS[:4], "trial", "label", "prediction", "status", "model")
 _FEWEST_FOR_WILCOXON = 20  # MOABB's own rule
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00")  # Okabe and Ito's
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class Result:
     """One session's scores with one decoder and mode. A trial without a decision is wrong.
 
     ``roc_auc`` averages each class against the rest, over the decided trials. ``trials`` holds each
-    one's number in the session, its class, the predicted class or None, and its status.
+    one's number in the session, its class, the predicted class or None, its status and its model.
     """
 
     subject: str
@@ -39,28 +48,42 @@ class Result:
     accuracy: float
     roc_auc: float | None
     kappa: float | None
-    trials: tuple[tuple[int, int, int | None, str], ...]
+    balanced_accuracy: float | None
+    trials: tuple[tuple[int, int, int | None, str, int | None], ...]
 
 
-def result_of(pipeline: str, split: Split, outcome: Outcome, classes: tuple[str, ...]) -> Result:
-    """Score a split's outcome. This is the first that its test labels are looked at."""
-    labels = np.array([classes.index(split.session.cuts[number].label) for number in split.test])
+def result_of(
+    pipeline: str, session: SessionTrials, mode: str, outcome: Outcome, classes: tuple[str, ...]
+) -> Result:
+    """Score a session's outcome. This is the first that its test labels are looked at."""
+    labels = np.array([classes.index(session.cuts[number].label) for number in outcome["trials"]])
     predicted = [None if row is None else int(np.argmax(row)) for row in outcome["logits"]]
     accuracy = float(np.mean(labels == predicted))
     answers = [-1 if guess is None else guess for guess in predicted]
     decided = [row is not None for row in predicted]
     logits = np.array([row for row in outcome["logits"] if row is not None])
-    numbers = [number + 1 for number in split.test]
+    numbers = [number + 1 for number in outcome["trials"]]
+    recalls = [np.mean(np.equal(answers, label)[labels == label]) for label in set(labels)]
     return Result(
-        split.session.subject,
-        split.session.name,
+        session.subject,
+        session.name,
         pipeline,
-        split.mode,
+        mode,
         len(labels),
         accuracy,
         _roc_auc(logits, labels[decided]),
         cohen_kappa_score(labels, answers) if len({*labels, *answers}) > 1 else None,
-        tuple(zip(numbers, labels.tolist(), predicted, outcome["status"], strict=True)),
+        float(np.mean(recalls)) if len(recalls) == len(classes) else None,
+        tuple(
+            zip(
+                numbers,
+                labels.tolist(),
+                predicted,
+                outcome["status"],
+                outcome["model"],
+                strict=True,
+            )
+        ),
     )
 
 
@@ -73,27 +96,36 @@ def _roc_auc(logits: np.ndarray, labels: np.ndarray) -> float | None:
 
 
 def write_results(
-    results: list[Result], offline: Offline, classes: tuple[str, ...], out: Path
+    results: list[Result],
+    offline: Offline,
+    classes: tuple[str, ...],
+    learn_every: int | None,
+    out: Path,
 ) -> None:
     """Write the scores, each trial's decision, the table by mode and the plot; show the table."""
     rows = [[getattr(result, column) for column in COLUMNS] for result in results]
-    decisions = (
-        [*row[:4], number, classes[label], "" if guess is None else classes[guess], status]
+    decisions = [
+        [*row[:4], number, classes[label], "" if guess is None else classes[guess], *rest]
         for row, result in zip(rows, results, strict=True)
-        for number, label, guess, status in result.trials
-    )
+        for number, label, guess, *rest in result.trials
+    ]
     write_atomically(out / "results.csv", csv_bytes(COLUMNS, rows))
     write_atomically(out / "predictions.csv", csv_bytes(_TRIAL_COLUMNS, decisions))
-    scores = pd.DataFrame(rows, columns=COLUMNS).astype({"roc_auc": float, "kappa": float})
-    tables = _mode_tables(scores, offline)
+    decided = pd.DataFrame(decisions, columns=_TRIAL_COLUMNS)
+    scores = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[5:], float))
+    tables = _mode_tables(scores, offline, learn_every)
+    if lacking := sorted(set(scores.subject[scores.balanced_accuracy.isna()])):
+        tables += f"\nThe scored trials of a session lack a class for: {', '.join(lacking)}.\n"
     write_atomically(out / "summary.md", tables.encode())
-    write_atomically(out / "paired.png", _paired_plot(scores, len(classes)))
+    write_atomically(out / "paired.png", paired_plot(scores, len(classes)))
+    write_atomically(out / "learning.png", learning_plot(decided, len(classes)))
     say(tables)
 
 
-def _mode_tables(scores: pd.DataFrame, offline: Offline) -> str:
+def _mode_tables(scores: pd.DataFrame, offline: Offline, learn_every: int | None) -> str:
     """Return Markdown with the means over people, mode by mode, and each pair's comparison."""
     chain = "zero-phase filter, not usable live" if offline.zero_phase else "live chain"
+    chain += f", learning every {learn_every} trials" if learn_every else ""
     lines = [f"# Validation: {offline.protocol}, {scores.subject.nunique()} people, {chain}"]
     for mode, rows in scores.groupby("mode", sort=False):
         lines += ["", f"## {mode}", ""]
@@ -102,16 +134,17 @@ def _mode_tables(scores: pd.DataFrame, offline: Offline) -> str:
                 "Transductive: the scored trials are also the slice, which can't be live.",
                 "",
             ]
-        accuracy, auc, kappa = (_by_person(rows, name) for name in ("accuracy", "roc_auc", "kappa"))
+        accuracy, auc, kappa, balanced = (by_person(rows, name) for name in COLUMNS[5:])
         lines += _table(
-            ("Decoder", "Accuracy, %", "Standard error", "ROC AUC", "Kappa"),
+            ("Decoder", "Accuracy, %", "Standard error", "Balanced, %", "ROC AUC", "Kappa"),
             *(
                 (
                     name,
-                    f"{100 * accuracy[name].mean():.1f}",
-                    f"{100 * accuracy[name].sem():.1f}",
-                    f"{auc[name].mean():.3f}",
-                    f"{kappa[name].mean():.2f}",
+                    _figure(100 * accuracy[name].mean(), ".1f"),
+                    _figure(100 * accuracy[name].sem(), ".1f"),
+                    _figure(100 * balanced[name].mean(), ".1f"),
+                    _figure(auc[name].mean(), ".3f"),
+                    _figure(kappa[name].mean(), ".2f"),
                 )
                 for name in accuracy
             ),
@@ -121,6 +154,7 @@ def _mode_tables(scores: pd.DataFrame, offline: Offline) -> str:
     return "\n".join(lines) + "\n"
 
 
+@np.errstate(all="ignore")  # decoders that tie for everyone have no effect size
 def _comparisons(accuracy: pd.DataFrame) -> list[str]:
     from moabb.analysis import meta_analysis
 
@@ -136,41 +170,20 @@ def _comparisons(accuracy: pd.DataFrame) -> list[str]:
             (
                 f"{better} - {worse}",
                 f"{100 * (accuracy[better] - accuracy[worse]).mean():.1f}",
-                f"{effects[i, j]:.2f}",
-                f"{min(1, 2 * min(p_values[i, j], p_values[j, i])):.3g}",
+                _figure(effects[i, j], ".2f"),
+                _figure(np.minimum(1, 2 * np.minimum(p_values[i, j], p_values[j, i])), ".3g"),
             )
             for (i, better), (j, worse) in combinations(enumerate(names), 2)
         ),
     )
 
 
-def _by_person(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Average each person's sessions: a row per person and a column per decoder."""
-    return rows.groupby(["subject", "pipeline"], sort=False)[column].mean().unstack(sort=False)
+def _figure(value: float, layout: str) -> str:
+    """Write a statistic, or a dash where the data can't give one."""
+    return format(value, layout) if np.isfinite(value) else "-"
 
 
 def _table(*rows: tuple[str, ...]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     ruled = (rows[0], tuple("-" * width for width in widths), *rows[1:])
     return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled]
-
-
-def _paired_plot(scores: pd.DataFrame, n_classes: int) -> bytes:
-    """Return a PNG with a panel per mode, in which a line joins each person's decoders."""
-    modes = scores.groupby("mode", sort=False)
-    width = min(max(7, 2 + 0.3 * scores.subject.nunique()), 40)
-    figure = Figure((width, 1.2 + 2.6 * len(modes)), layout="constrained")
-    panels = figure.subplots(len(modes), squeeze=False, sharex=True)[:, 0]
-    for axes, (mode, rows) in zip(panels, modes, strict=True):
-        accuracy = 100 * _by_person(rows, "accuracy")
-        places = range(len(accuracy))
-        axes.axhline(100 / n_classes, color="0.4", linestyle=":", label="chance")
-        axes.vlines(places, accuracy.min(axis=1), accuracy.max(axis=1), color="0.7")
-        for name, marker, colour in zip(accuracy, cycle("osD^v"), cycle(_COLOURS), strict=False):
-            axes.plot(places, accuracy[name], marker, color=colour, fillstyle="none", label=name)
-        axes.set(title=mode, ylabel="Accuracy (%)", ylim=(0, 103))
-        axes.set_xticks(places, accuracy.index, rotation=90, parse_math=False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    content = io.BytesIO()
-    figure.savefig(content, format="png")
-    return content.getvalue()

@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from bci_online.decoders import choice
 from bci_online.decoders.base import Decoder
 from bci_online.decoders.estimators import DECODERS
+from bci_online.decoders.model import Model
 from bci_online.decoders.net_settings import PRESETS, NetSettings
-from bci_online.decoders.recipe import COMPONENTS_PER_CLASS, mirror_of
-from bci_online.eeg.features import Features, Window
-from bci_online.errors import UserError, require_extra
+from bci_online.decoders.pipeline import names_a_file
+from bci_online.eeg.features import Features
 from bci_online.files.study import checked
-from bci_online.session.settings import Names, Section
+from bci_online.session.settings import Names, Pair, Section, Settings
 
 _UNLABELED, _LABELED = "train_and_target_unlabeled_", "train_and_target_labeled_"
 MODES = {  # MOABB's values, and their older names
@@ -31,11 +32,13 @@ class Offline(Section):
 
     decoders: Names = Field(default=("sp-mdm",), min_length=1)
     modes: Names = Field(default=(f"{_UNLABELED}20p",), min_length=1)
-    protocol: Literal["cross-subject", "cross-session", "pooled"] = "cross-subject"
+    protocol: Literal["cross-subject", "cross-session", "pooled", "within-session"] = (
+        "cross-subject"
+    )
     exclude: Names = ()
     simulated: bool = False
-    band: Window = Features().bands[0]
-    window: Window = Features().window
+    band: Pair | None = None
+    window: Pair | None = None
     covariance: Literal["ridge", "oas"] = "ridge"
     zero_phase: bool = False
     plain: bool | None = None  # None: with zero_phase, or with one of the paper's presets
@@ -49,7 +52,8 @@ class Offline(Section):
     @field_validator("decoders")
     @classmethod
     def _decoders(cls, names: Names) -> Names:
-        return _chosen(names, list(DECODERS))
+        files = tuple(filter(names_a_file, names))
+        return _chosen([one for one in names if one not in files], list(DECODERS)) + files
 
     @field_validator("modes")
     @classmethod
@@ -62,40 +66,30 @@ class Offline(Section):
     def _preset(cls, name: str) -> str:
         return _chosen([name], list(PRESETS))[0]
 
-    @field_validator("band", "window", mode="before")
     @classmethod
-    def _pair(cls, value: Any) -> Any:
-        return value.split(",") if isinstance(value, str) else value
+    def of(cls, settings: Settings) -> "Offline":
+        """Return a study's table. The top-level decoder, band and window fill it in."""
+        shared = {"decoders": settings.decoder, "band": settings.band, "window": settings.window}
+        offline = checked(cls, {k: v for k, v in shared.items() if v} | settings.offline)
+        for name in offline.decoders:  # before any data is read, say what is amiss
+            offline.features(name)
+        return offline
 
-    @property
-    def features(self) -> Features:
-        """The preprocessing. MOABB's has no artifact band."""
-        bands = (self.band, *(() if self.zero_phase else Features().bands[1:]))
-        if self.window[0] < 0:
-            raise UserError("The window can't begin before the cue. Give --window START,END.")
-        return checked(
-            Features, {"bands": bands, "window": self.window, "covariance": self.covariance}
-        )
+    def features(self, name: str) -> Features:
+        """Return a decoder's preprocessing. MOABB's has no artifact band."""
+        others: dict[str, Any] = {"covariance": self.covariance}
+        if self.zero_phase:
+            others["bands"] = [self.band or Features().bands[0]]
+        return choice.features_for(choice.decoder_named(name), self.band, self.window, **others)
 
-    def check_extras(self) -> None:
-        """Say, before any data is read, what would have to be installed."""
-        if any("net" in DECODERS[name]().get_params() for name in self.decoders):
-            require_extra("torch", "net", "Training SPD-Mani-Net")
-
-    def decoder(
-        self, name: str, channels: Sequence[str], classes: Sequence[str], n_people: int
-    ) -> Decoder:
+    def decoder(self, name: str, blank: Model, n_people: int) -> Decoder:
         """Return an untrained decoder for these source people."""
-        decoder = DECODERS[name]()
+        decoder = choice.decoder_named(name)
         if "net" in decoder.get_params():
             changes = self.net.model_dump(exclude_unset=True)
             decoder.set_params(net=PRESETS[self.preset].model_copy(update=changes))
-        if (self.zero_phase or self.preset != "default") if self.plain is None else self.plain:
-            return decoder
-        # One person's model is for that person, whose two hemispheres do differ.
-        decoder.mirror = mirror_of(channels, classes) if n_people > 1 else None
-        decoder.components = COMPONENTS_PER_CLASS * len(classes)
-        return decoder.set_params(**decoder.tuned)
+        plain = (self.zero_phase or self.preset != "default") if self.plain is None else self.plain
+        return decoder if plain else choice.improved(decoder, blank, n_people)
 
 
 def _chosen(names: Sequence[str], known: list[str]) -> tuple[str, ...]:

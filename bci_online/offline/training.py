@@ -1,18 +1,26 @@
 """``train``: a source model from other people's recordings."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
+from rich.progress import track
 
 from bci_online import __version__
+from bci_online.decoders.base import Decoder
+from bci_online.decoders.choice import decoder_named, short_name
 from bci_online.decoders.model import Model
+from bci_online.decoders.pipeline import PipelineSource
+from bci_online.decoders.source import Subject
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 from bci_online.errors import UserError
-from bci_online.files.study import checked
 from bci_online.offline.data import load_data
 from bci_online.offline.settings import Offline
+from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread
 
@@ -35,21 +43,26 @@ def train(data: str | Path, settings: Settings) -> Model:
     Model
         For `decoders.model_file.save_model`.
     """
-    offline = checked(Offline, settings.offline)
+    offline = Offline.of(settings)
     if len(offline.decoders) > 1:
         raise UserError(f"train fits one decoder. Choose it: --decoder {offline.decoders[0]}")
     if offline.zero_phase:
         raise UserError("A zero-phase filter can't run live. Set zero_phase = false to train.")
-    offline.check_extras()
-    name, features = offline.decoders[0], offline.features
+    (name,) = offline.decoders
+    features = offline.features(name)
     with one_thread():
-        loaded = load_data(data, settings, offline, offline.features)
+        loaded = load_data(data, settings, offline, features, decoder_named(name).reads_samples)
         channels, subjects = loaded.channels, loaded.subjects(loaded.people)
         loaded.check_classes(subjects.values())
-        decoder = offline.decoder(name, channels, loaded.classes, len(subjects))
+        blank = Model(
+            short_name(name), loaded.classes, channels, features, source_channels=channels
+        )
+        decoder = offline.decoder(name, blank, len(subjects))
+        prepare(decoder, blank, list(subjects.values()))
         origin = {
             "people": list(subjects),
             "files": loaded.files,
+            "fingerprints": loaded.fingerprints,
             "credit": loaded.credit,
             "program": f"bci-online {__version__}",
         }
@@ -60,8 +73,21 @@ def train(data: str | Path, settings: Settings) -> Model:
             decoder.on_epoch = lambda epoch, loss: line.update(
                 f"Training {name}: epoch {epoch}, held-out loss {loss:.3f}"
             )
-            source = decoder.train(list(subjects.values()), (False, True), caps)
-    return Model(name, loaded.classes, channels, features, origin, source, channels)
+            source = decoder.train(list(subjects.values()), blank, (False, True), caps)
+    if isinstance(source, PipelineSource) and (source := source.kept_for_storing()).training:
+        say(
+            "This pipeline asks for a slice or can't be stored, so the model holds the training "
+            f"trials instead, to fit it again. Run it with --decoder {name} beside --model."
+        )
+    return replace(blank, origin=origin, source=source)
+
+
+def prepare(decoder: Decoder, blank: Model, subjects: Sequence[Subject]) -> None:
+    """Have the decoder summarise each subject once, and not in each fold or worker."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # LAPACK lets other threads run
+        done = pool.map(lambda subject: decoder.prepare(subject, blank), subjects)
+        for _ in track(done, "Averaging people", len(subjects)):
+            pass
 
 
 def typical_caps(channels: Sequence[str]) -> list[np.ndarray]:

@@ -14,21 +14,24 @@ import joblib
 from rich.progress import track
 
 from bci_online.atomic import write_atomically
-from bci_online.decoders.base import Decoder
+from bci_online.decoders.choice import decoder_named, short_name
 from bci_online.decoders.estimators import DECODERS
+from bci_online.decoders.learning import learning_parts
 from bci_online.decoders.model import Model
+from bci_online.decoders.pipeline import names_a_file
+from bci_online.eeg.features import Features
 from bci_online.errors import UserError, require_extra
-from bci_online.files.study import checked
-from bci_online.offline.data import Data, load_data
+from bci_online.offline.data import Data, SessionTrials, load_data
 from bci_online.offline.folds import Fold, Outcome, Split, make_folds, run_fold
 from bci_online.offline.results import Result, result_of, write_results
 from bci_online.offline.settings import Offline
+from bci_online.offline.training import prepare
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread
 
 _CONNECT_S = 10
-_LIBRARIES = ("moabb", "numpy", "scikit-learn", "scipy", "torch")
+_LIBRARIES = ("moabb", "numpy", "pyriemann", "scikit-learn", "scipy", "torch")
 
 
 def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
@@ -48,37 +51,54 @@ def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
     list of Result
         One per session, decoder and mode: the rows of ``results.csv``.
     """
-    offline = checked(Offline, settings.offline)
-    offline.check_extras()
+    offline = Offline.of(settings)
+    if settings.learn and (offline.protocol == "within-session" or offline.zero_phase):
+        raise UserError("--learn follows a live session: not with within-session or --zero-phase.")
+    learn_every = settings.learn_every if settings.learn else None
+    # Decoders that need the same epochs share one reading.
+    readings: dict[tuple[Features, bool], list[str]] = {}
+    for name in offline.decoders:
+        features = offline.features(name)
+        if learn_every or any("_labeled_" in mode for mode in offline.modes):
+            features = features.with_parts(learning_parts(features))
+        readings.setdefault((features, decoder_named(name).reads_samples), []).append(name)
     (out / "folds").mkdir(parents=True, exist_ok=True)
+    results: list[Result] = []
     with _workers(offline), one_thread():
-        loaded = load_data(data, settings, offline, offline.features)
-        folds = make_folds(loaded, offline.protocol, offline.modes)
-        results = _run(loaded, folds, offline, out / "folds")
+        for (features, samples), names in readings.items():
+            loaded = load_data(data, settings, offline, features, samples)
+            results += _run(loaded, names, offline, learn_every, out / "folds")
     record = {
         "data": str(data),
         "classes": loaded.classes,
         "channels": loaded.channels,
         "offline": offline.model_dump(exclude={"jobs", "scheduler"}),
+        "features": {
+            name: key[0].model_dump() for key, names in readings.items() for name in names
+        },
+        "learn_every": learn_every,
         "versions": _versions(),
     }
     write_atomically(out / "settings.json", json.dumps(record, indent=2, default=str).encode())
-    write_results(results, offline, loaded.classes, out)
+    write_results(results, offline, loaded.classes, learn_every, out)
     return results
 
 
-def _run(data: Data, folds: list[Fold], offline: Offline, kept: Path) -> list[Result]:
-    stamp = _fingerprint(data, offline)
-    code = {name: _code_hash(DECODERS[name]) for name in offline.decoders}
+def _run(
+    data: Data, names: list[str], offline: Offline, learn_every: int | None, kept: Path
+) -> list[Result]:
+    stamp, folds = (_fingerprint(data, offline), learn_every), make_folds(data, offline)
+    blank = Model("", data.classes, data.channels, data.features, source_channels=data.channels)
     decoders = {
-        (name, fold): offline.decoder(name, data.channels, data.classes, len(fold.subjects))
-        for name in offline.decoders
+        (name, fold): offline.decoder(name, blank, len(fold.subjects))
+        for name in names
         for fold in folds
     }
+    code = {name: _code_hash(name) for name in names}
 
     def path(name: str, fold: Fold, split: Split) -> Path:
         decoder = (name, code[name], decoders[name, fold].get_params())
-        key = (stamp, decoder, split.session.subject, split.session.name, split.mode)
+        key = (stamp, decoder, fold.name, split.session.subject, split.session.name, split.mode)
         return kept / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.json"
 
     outcomes = {(n, t): _recall(path(n, fold, t)) for n, fold in decoders for t in fold.splits}
@@ -89,9 +109,13 @@ def _run(data: Data, folds: list[Fold], offline: Offline, kept: Path) -> list[Re
     ]
     if len(todo) < len(decoders):
         say(f"{len(decoders) - len(todo)} of {len(decoders)} folds are kept from an earlier run.")
-    blank = Model("", data.classes, data.channels, data.features)
+    for name in dict.fromkeys(name for name, *_ in todo):
+        subjects = {id(one): one for fold in folds for one in fold.subjects.values()}
+        prepare(decoder_named(name), blank, list(subjects.values()))
     finished = joblib.Parallel(return_as="generator", batch_size=1)(
-        joblib.delayed(run_fold)(decoders[name, fold], blank, replace(fold, splits=due))
+        joblib.delayed(run_fold)(
+            decoders[name, fold], blank, replace(fold, splits=due), learn_every
+        )
         for name, fold, due in todo
     )
     for fresh, (name, fold, due) in zip(
@@ -100,7 +124,13 @@ def _run(data: Data, folds: list[Fold], offline: Offline, kept: Path) -> list[Re
         for split, outcome in zip(due, fresh, strict=True):
             write_atomically(path(name, fold, split), json.dumps(outcome).encode())
             outcomes[name, split] = outcome
-    return [result_of(*key, outcome, data.classes) for key, outcome in outcomes.items() if outcome]
+    # Within a session, its stretches' outcomes are joined.
+    joined: dict[tuple[str, SessionTrials, str], Outcome] = {}
+    for (name, split), part in outcomes.items():
+        whole = joined.setdefault((short_name(name), split.session, split.mode), {})
+        for column, values in (part or {}).items():
+            whole[column] = whole.get(column, []) + values
+    return [result_of(*key, outcome, data.classes) for key, outcome in joined.items()]
 
 
 def _recall(path: Path) -> Outcome | None:
@@ -111,11 +141,21 @@ def _recall(path: Path) -> Outcome | None:
 
 def _fingerprint(data: Data, offline: Offline) -> str:
     """Hash all that a fold's outcome depends on: the trials themselves, the code, the libraries."""
-    about = (data.classes, data.channels, data.features, offline.protocol, _versions())
+    about = (
+        data.classes,
+        data.channels,
+        data.features,
+        offline.protocol,
+        offline.zero_phase,
+        _versions(),
+    )
     digest = hashlib.sha256(repr(about).encode())
     for sessions in data.people.values():
         for session in sessions:
-            faults = [(cut.label, cut.fault, cut.dead) for cut in session.cuts]
+            faults = [
+                (cut.label, cut.fault, cut.dead, cut.marked_bad, cut.onset_s)
+                for cut in session.cuts
+            ]
             digest.update(repr((session.subject, session.name, faults)).encode())
             for epoch in (cut.epoch for cut in session.cuts if cut.epoch):
                 digest.update(epoch.scatter.tobytes() + repr(epoch.channels).encode())
@@ -124,12 +164,12 @@ def _fingerprint(data: Data, offline: Offline) -> str:
     return digest.hexdigest()
 
 
-def _code_hash(decoder: type[Decoder]) -> str:
-    """Hash the file of a decoder, which may be the user's own."""
-    try:
-        return hashlib.sha256(Path(inspect.getfile(decoder)).read_bytes()).hexdigest()
-    except (OSError, TypeError):
-        return uuid.uuid4().hex  # written in a notebook, where a change would go unseen
+def _code_hash(name: str) -> str:
+    """Hash the file of a decoder. A user's may import others, or draw random numbers unseeded."""
+    if not names_a_file(name):
+        with suppress(OSError, TypeError):  # written in a notebook, where a change would go unseen
+            return hashlib.sha256(Path(inspect.getfile(DECODERS[name])).read_bytes()).hexdigest()
+    return uuid.uuid4().hex
 
 
 def _versions() -> dict[str, str]:

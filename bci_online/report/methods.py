@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from bci_online.decoders.model import METHODS
+from bci_online.decoders.description import METHODS
 from bci_online.report.sessions import Session
 
 _ESTIMATORS = {"ridge": "a small ridge", "oas": "oracle approximating shrinkage"}
@@ -93,7 +93,7 @@ def _calibration(session: Session) -> Iterator[str]:
         yield f"An earlier session's {protocol.reused} calibration was reused."
     if protocol.slice_size:
         statuses = [str(trial.status) for trial in session.trials if trial.phase == "calibration"]
-        labels = "also used" if protocol.calibration == "labeled" else "not used"
+        labels = "also used" if protocol.calibration == "labeled" or protocol.learns else "not used"
         times = len(session.summary["calibrations"])
         yield (
             f"For calibration, {_count(len(statuses), 'trial')} ({statuses.count('ok')} usable) "
@@ -106,7 +106,13 @@ def _calibration(session: Session) -> Iterator[str]:
         yield "The model was not calibrated to the participant."
     if protocol.adaptive:
         yield "After each clean trial's decision, the reference moved towards it, using no label."
-    else:
+    if session.settings.learn:
+        yield (
+            f"After the calibration and after every {session.settings.learn_every} test trials, a "
+            "new model was fitted from the cues of all finished trials. Each trial was decided by "
+            "a model that had not seen it."
+        )
+    elif not protocol.adaptive:
         yield "The model was not updated from test trials."
 
 

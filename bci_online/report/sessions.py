@@ -13,6 +13,7 @@ from typing import Any
 
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
+from bci_online.decoders.pipeline import names_a_file
 from bci_online.eeg.features import Features
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
@@ -52,6 +53,7 @@ class Protocol:
     reused: str
     borrowed: bool
     adaptive: bool
+    learns: bool
     simulated: bool
     trained_on: bool
     model_name: str = field(compare=False)
@@ -61,6 +63,7 @@ class Protocol:
         if self.slice_size:
             steps.append(f"{self.calibration} calibration on {self.slice_size} trials")
         adaptive = ", adaptive" if self.adaptive else ""
+        adaptive += ", learning" if self.learns else ""
         adaptive += ", borrowed from another participant" if self.borrowed else ""
         return f"{' and '.join(steps) or 'no calibration'}{adaptive}"
 
@@ -72,9 +75,16 @@ def protocol_of(
     model, reused = summary["model_hash"] or "", ""
     if earlier and earlier.target:
         reused = earlier.calibration
-        lineage = (earlier.decoder, earlier.origin, earlier.features.model_dump())
+        lineage = (earlier.decoder, earlier.origin, earlier.features.bands, earlier.features.window)
         model = hashlib.sha256(json.dumps(lineage, sort_keys=True).encode()).hexdigest()
         model_name = "saved calibration"
+    if settings.learn or settings.model == "last":  # a person's own models are one way of decoding
+        described = summary["model"]["description"]
+        ancestry = [
+            described.get(key) for key in ("Decoder", "Trained on", "People", "Band", "Epoch")
+        ]
+        model = hashlib.sha256(json.dumps(ancestry).encode()).hexdigest()
+        model_name = "the person's own, from " + described["Decoder"]
     owner = summary.get("calibration_of")
     calibrated = bool(summary["calibrations"])
     return Protocol(
@@ -86,6 +96,7 @@ def protocol_of(
         reused=reused,
         borrowed=settings.borrow_calibration and owner not in (None, settings.participant),
         adaptive=settings.adaptive,
+        learns=settings.learn,
         simulated=summary["simulated"],
         trained_on=summary.get("trained_on_this_data", False),
         model_name=model_name,
@@ -133,6 +144,11 @@ class Session:
         """The name and the SHA-256 of each file that was replayed."""
         return [(file_name(one["path"]), one["sha256"]) for one in self.summary.get("inputs", ())]
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether its decisions can be made again without running the user's own code."""
+        return not names_a_file(self.settings.decoder)
+
     def plan(self, **changes: Any) -> ReplayPlan:
         """Return the replay that repeats this session, or say why there can be none."""
         paths = [self.folder / files.RECORDING]
@@ -144,7 +160,10 @@ class Session:
         given = self.settings.model_dump() | {"borrow_calibration": True}
         if self.summary["model_hash"]:
             given["model"] = str(self.folder / files.SOURCE_MODEL)
-        if isinstance(first, SessionRecording):  # repeating a setting would override the operator
+        if not self.repeatable:
+            given |= {"model": "none", "calibration": "none", "decoder": None, "learn": False}
+            given |= {"classes": self.classes, "channels": self.summary["channels"]}
+        elif isinstance(first, SessionRecording):  # repeating a setting would override the operator
             recorded = first.settings.model_dump()
             if first.model_sha256 == self.summary["model_hash"]:
                 del given["model"]
@@ -233,6 +252,7 @@ def _read(folder: Path, models: Path | None = None) -> Session:
                 cue_time=float(onset),
                 prediction=spelled[prediction] if prediction else None,
                 probabilities=tuple(map(float, filter(None, chances[: len(classes)]))),
+                model=int(chances[-1]) if len(chances) > len(classes) and chances[-1] else None,
                 overlaps=overlaps(int(run), float(onset), features.window),
             )
 

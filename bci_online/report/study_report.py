@@ -149,6 +149,7 @@ def _session_record(row: Entry) -> dict[str, Any]:
         "calibration_trials": protocol.slice_size,
         "reused_calibration": protocol.reused or "none",
         "adaptive": protocol.adaptive,
+        "learn": protocol.learns,
         "n_channels": len(summary["channels"]),
         "n_test": tally.n_test,
         "n_correct": tally.n_correct,
@@ -170,7 +171,7 @@ def _session_record(row: Entry) -> dict[str, Any]:
 
 
 def _trial_records(row: Entry) -> list[dict[str, Any]]:
-    columns = ("run", "trial", "onset_s", "phase", "label", "prediction", "status")
+    columns = ("run", "trial", "onset_s", "phase", "label", "prediction", "status", "model")
     return [
         _identity(row)
         | {name: getattr(trial, name) for name in columns}

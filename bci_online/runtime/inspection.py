@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from bci_online.decoders.description import described
 from bci_online.decoders.model_file import is_model_file, load_model, model_path
 from bci_online.eeg.channels import resolve_labels
 from bci_online.eeg.clocks import Track, on_local_clock
@@ -26,7 +27,7 @@ def describe(path: Path, changes: Mapping[str, Any]) -> Iterator[str]:
     if not path.exists() and model_path(str(path)).exists():
         path = model_path(str(path))
     if is_model_file(path):
-        yield from (f"{name}: {text}" for name, text in load_model(path).describe())
+        yield from (f"{name}: {text}" for name, text in described(load_model(path)))
         return
     recording = open_recording(path)
     settings = recording.with_own(load_settings((), changes))

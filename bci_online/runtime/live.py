@@ -11,7 +11,7 @@ import numpy as np
 from pylsl import local_clock
 
 from bci_online.atomic import write_atomically
-from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
+from bci_online.decoders.model_file import MODEL_SUFFIX
 from bci_online.devices.acquisition import connect
 from bci_online.devices.decisions import decision_of
 from bci_online.devices.outputs import open_outputs
@@ -47,7 +47,9 @@ class LiveSession(ShownSession):
         super().__init__(host)
         source = open_model(settings)
         self.settings = settings = resolved(settings, source)
-        self.engine = engine = Engine(settings, source, lambda name: load_model(folder / name))
+        self.engine = engine = Engine(
+            settings, source, lambda name: load_own(str(folder / name), settings)
+        )
         engine.outputs += open_outputs(settings, source.classes)
         self._eeg, markers = connect(settings.stream, settings.markers, lambda: host.cancelled)
         header = self._eeg.header

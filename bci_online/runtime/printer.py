@@ -57,7 +57,8 @@ def _result_line(results: Results) -> str:
             f"{tally.n_correct} of {tally.n_test} correct ({tally.accuracy:.0%}{balanced}), "
             f"p = {tally.p_value:.2g} against chance ({tally.chance:.0%}){overlap}. Calibration: "
             f"{'an earlier one' if status.reused else status.calibration}"
-            f"{', with adaptive recentering' if settings.adaptive else ''}."
+            f"{', with adaptive recentering' if settings.adaptive else ''}"
+            f"{', learning from the cues' if settings.learn else ''}."
         )
     if lost := status.lost_samples:
         line += f" About {lost} samples were lost on the way."

@@ -10,6 +10,7 @@ from typing import Any
 
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import load_model
+from bci_online.decoders.pipeline import names_a_file
 from bci_online.eeg.channels import resolve_labels
 from bci_online.eeg.fingerprint import shared_eeg
 from bci_online.eeg.header import StreamHeader
@@ -21,7 +22,7 @@ from bci_online.files.folder import SOURCE_MODEL, claim_folder
 from bci_online.files.recording import open_recording, superseded_by
 from bci_online.files.study import checked, merged
 from bci_online.files.xdf_session import SessionRecording
-from bci_online.runtime.model_choice import open_model, resolved
+from bci_online.runtime.model_choice import named_file, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.session.commands import Drop, Finish, NextFile, Relabel
 from bci_online.session.engine import Engine
@@ -47,10 +48,18 @@ class ReplayPlan:
         recorded = self.own.settings.model_dump(exclude=set(_LIVE_ONLY)) if self.own else {}
         if self.own and "model" in changes:
             recorded["classes"] = self.own.classes if changes["model"] == "none" else ()
+            recorded |= dict.fromkeys(("decoder", "band", "window"))
+        if names_a_file(recorded.get("decoder")) and "decoder" not in changes:
+            raise UserError(
+                "This session ran code that a recording can't vouch for. To run it again, name "
+                f"the file: --decoder {recorded['decoder']}"
+            )
         settings = checked(Settings, merged(recorded, changes))
         self._same_model = self.own is not None and "model" not in changes
         self._overridden = tuple(kind for key, kind in _OPERATORS.items() if key in changes)
-        self.source = self._recorded_model(settings) or open_model(settings)
+        self.source = self._as_recorded(
+            self._recorded_model(settings) or open_model(settings), settings
+        )
         self.settings = resolved(
             settings, self.source, set(changes) if "model" in changes else None
         )
@@ -169,7 +178,14 @@ class ReplayPlan:
         return source
 
     def _reused(self, name: str) -> Model:
-        return load_model(self.recordings[0].path.with_name(Path(name).name))
+        copy = self.recordings[0].path.with_name(Path(name).name)
+        return self._as_recorded(load_model(copy, named_file(self.settings)), self.settings)
+
+    def _as_recorded(self, model: Model, settings: Settings) -> Model:
+        """Have a session of format 1 calibrate as it did then."""
+        released = self.own and self.own.format == 1 and self._same_model
+        unchanged = released and not (settings.learn or settings.decoder)
+        return replace(model, as_released=True) if unchanged else model
 
     def check(self) -> None:
         """Raise a UserError if there are `problems`."""

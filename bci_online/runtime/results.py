@@ -1,11 +1,12 @@
 """Collecting a session's events, and saving them as its results."""
 
 import contextlib
-import hashlib
 import json
 import logging
 import platform
-from collections import Counter
+import uuid
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.metadata import version
@@ -14,6 +15,7 @@ from typing import Any
 
 from bci_online import __version__
 from bci_online.atomic import write_atomically
+from bci_online.decoders.description import described
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, model_bytes
 from bci_online.eeg.markers import no_cues_message
@@ -21,7 +23,7 @@ from bci_online.eeg.trial_status import TrialStatus
 from bci_online.files import folder as files
 from bci_online.files.folder import csv_bytes
 from bci_online.session.engine import Engine
-from bci_online.session.events import Calibrated, Event, Notice, Selection
+from bci_online.session.events import Calibrated, Event, Notice, Selection, Updated
 from bci_online.session.scores import missing_class, score
 from bci_online.session.state import Status
 
@@ -47,6 +49,9 @@ class Results:
         self.notices: list[Notice] = []
         self.keeps_calibrations = True
         self.saved = True
+        self._writer = ThreadPoolExecutor(1, "models")
+        self._model_paths: list[Path] = []
+        self._complaints: deque[Notice] = deque()
         self._poor: list[str] = []
         self._selections: list[tuple[float, str | None]] = []
         self._calibrations: list[dict[str, Any]] = []
@@ -60,10 +65,13 @@ class Results:
 
     def take(self, event: Event) -> None:
         """Keep what the engine's status doesn't hold."""
+        self._complain()
         match event:
             case Notice(text, level):
                 self.notices.append(event)
                 getattr(logger, level)("%r", text)
+            case Updated(model):
+                self._save_calibration(model, new=False)
             case Selection(feedback, time_s):
                 self._selections.append((round(time_s, 4), feedback.selection))
             case Calibrated(calibration):
@@ -75,7 +83,7 @@ class Results:
                         "verdict": calibration.verdict,
                     }
                 )
-                self._save_calibration(calibration.model)
+                self._save_calibration(calibration.model, new=True)
                 if not calibration.good:
                     self._poor.append(calibration.verdict)
 
@@ -91,9 +99,12 @@ class Results:
             contents[files.SELECTIONS] = csv_bytes(("time_s", "selection"), self._selections)
         written = [self._write(self.folder / name, content) for name, content in contents.items()]
         self.saved = all(written)
+        self._complain()
 
     def close(self, complete: bool) -> None:
         """Save, and release the log."""
+        self._writer.shutdown()
+        self._complain()
         self.save(complete)
         logger.removeHandler(self._log)
         with contextlib.suppress(OSError):
@@ -118,13 +129,29 @@ class Results:
             return f"No trial could be decoded ({reasons}). {advice}"
         return errors[-1] if errors and status.calibration_due else None
 
-    def _save_calibration(self, model: Model) -> None:
-        content = model_bytes(replace(model, participant=self.engine.settings.participant))
-        self._write(self.folder / files.CALIBRATED_MODEL, content)
-        name = f"{datetime.now():%Y-%m-%d_%H%M%S}_{hashlib.sha256(content).hexdigest()[:6]}"
-        path = Path("calibration", f"sub-{self.engine.settings.participant}", name + MODEL_SUFFIX)
-        if self.keeps_calibrations and self._write(path, content):
-            self.engine.emit(Notice(f"The calibration is saved as {path}", "info"))
+    def _save_calibration(self, model: Model, new: bool) -> None:
+        """Have a model saved by the writer's thread, since no decision may wait for the disk."""
+        participant = self.engine.settings.participant
+        if new or not self._model_paths:
+            name = f"{datetime.now():%Y-%m-%d_%H%M%S}_{uuid.uuid4().hex[:6]}{MODEL_SUFFIX}"
+            self._model_paths = [self.folder / files.CALIBRATED_MODEL]
+            if self.keeps_calibrations:
+                self._model_paths.append(
+                    path := Path(files.CALIBRATIONS, f"sub-{participant}", name)
+                )
+                self.engine.emit(Notice(f"The calibration goes to {path}", "info"))
+        self._writer.submit(
+            self._write_model, replace(model, participant=participant), self._model_paths
+        )
+
+    def _write_model(self, model: Model, paths: list[Path]) -> None:
+        try:
+            content = model_bytes(model)
+        except Exception as error:
+            self._complaints.append(Notice(f"The calibration is not saved. {error}"))
+            return
+        for path in paths:
+            self._write(path, content)
 
     def _write(self, path: Path, content: bytes) -> bool:
         try:
@@ -133,9 +160,13 @@ class Results:
             text = (
                 f"{path} can't be written: {error.strerror}. Replaying the recording rebuilds it."
             )
-            self.engine.emit(Notice(text, "error"))
+            self._complaints.append(Notice(text, "error"))
             return False
         return True
+
+    def _complain(self) -> None:
+        while self._complaints:
+            self.engine.emit(self._complaints.popleft())
 
     def _summary(self, status: Status) -> dict[str, Any]:
         warnings = [notice.text for notice in self.notices if notice.level != "info"]
@@ -145,6 +176,7 @@ class Results:
             **{key: getattr(status, key) for key in _AS_IN_STATUS},
             **self.about,
             "participant": status.settings.participant,
+            "learn": status.settings.learn,
             "adaptive": status.settings.adaptive,
             "trained_on_this_data": self.about.get("trained_on_this_data")
             or status.scored_own_slice,
@@ -163,7 +195,7 @@ class Results:
             "model": {
                 "decoder": model.decoder,
                 "features": model.features.model_dump(mode="json"),
-                "description": dict(model.describe()),
+                "description": dict(described(model)),
             },
             "versions": {
                 "bci-online": __version__,

@@ -59,7 +59,12 @@ class Engine:
         self._calibration_of: str | None = None
         self._notes: list[commands.Note] = []
         self._calibrator = Calibrator(
-            source, settings.calibration, settings.calibration_trials, settings.adaptive, self._warn
+            source,
+            settings.calibration,
+            settings.calibration_trials,
+            settings.adaptive,
+            settings.learn_every if settings.learn else None,
+            self._warn,
         )
         self._calibrator.dropped = tuple(map(standard_label, settings.drop))
         channels = self._calibrator.default_channels()
@@ -90,7 +95,7 @@ class Engine:
         if self._calibrator.records_only:
             return ()
         labels, channels = self._intake.layout_of(header)
-        self.source.features.check_rate(header.rate)
+        self.source.check_rate(header.rate)
         self.source.check_channels([one for one in channels if one not in self._calibrator.dropped])
         if unknown := [name for name in self.settings.drop if standard_label(name) not in labels]:
             raise UserError(f"--drop names {', '.join(unknown)}, but no channel is labelled so.")
@@ -157,6 +162,7 @@ class Engine:
             gaps=intake.gaps,
             lost_samples=intake.lost_samples,
             calibration=calibrator.kind,
+            model_number=calibrator.number,
             calibration_due=due,
             usable=usable,
             progress=(done, slice_.size) if due else (0, 0),
@@ -232,8 +238,11 @@ class Engine:
             )
 
     def _conclude(self) -> None:
-        """Say what makes the session's score doubtful."""
+        """Learn from the last trials, and say what makes the session's score doubtful."""
         calibrator, classes = self._calibrator, self.source.classes
+        with self._guarded():
+            if calibrator.teach() and calibrator.model:
+                self.emit(events.Updated(calibrator.model))
         tally = score(self._trials, classes)
         if calibrator.calibrating and (lacking := calibrator.slice.lacking(calibrator.channels)):
             cause = f"The calibration never got enough trials of the class {lacking}."
@@ -333,7 +342,7 @@ class Engine:
         cue = (self._run, number, cut.onset_s, phase, cut.label)
         overlaps = self._overlaps(self._run, cut.onset_s, calibrator.basis.features.window)
         trial = Trial(*cue, status, cut.cue_time, cut.end_time, decision, chances, overlaps)
-        self._trials.append(trial)
+        self._trials.append(replace(trial, model=calibrator.number) if prediction else trial)
         if not in_slice:
             self._tell_trials()
         self.emit(events.Epoched(number, cut, in_slice))
@@ -341,8 +350,11 @@ class Engine:
         if dead:
             self._warn(f"In trial {number}, {', '.join(dead)}. Fix the contact, or drop it.")
         with self._guarded():
-            if prediction and cut.epoch:
-                calibrator.scored(cut.epoch, prediction)
+            if phase == "test" and calibrator.finished(cut, prediction) and calibrator.model:
+                self.emit(events.Updated(calibrator.model))
+                self.emit(
+                    Notice(f"Model {calibrator.number} takes over, having learnt more.", "info")
+                )
             elif in_slice and status is not TrialStatus.CHANGED:
                 self._collect(number, cut)
 

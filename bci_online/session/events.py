@@ -10,6 +10,7 @@ from bci_online.session.state import State
 
 if TYPE_CHECKING:
     from bci_online.calibration.verdict import Calibration
+    from bci_online.decoders.model import Model
     from bci_online.eeg.chain import Cut
 
 Phase = Literal["calibration", "test"]
@@ -54,6 +55,8 @@ class Trial:
         In the order of the model's classes. Empty without a decision.
     overlaps : bool
         Whether its epoch overlaps an earlier one, so that it is not independent.
+    model : int or None
+        The number of the frozen model that decided, from 1.
     """
 
     run: int
@@ -67,6 +70,7 @@ class Trial:
     prediction: str | None = None
     probabilities: tuple[float, ...] = ()
     overlaps: bool = False
+    model: int | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,13 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Updated:
+    """A model has learnt from further trials."""
+
+    model: "Model"
+
+
+@dataclass(frozen=True)
 class Selection:
     """A self-paced command. ``time_s`` counts as a trial's onset does."""
 
@@ -154,7 +165,7 @@ class StateChanged:
 
 
 PublicEvent = Cued | Trial | Calibrated | Feedback | Notice
-Event = PublicEvent | Selection | Epoched | Marked | StateChanged
+Event = PublicEvent | Updated | Selection | Epoched | Marked | StateChanged
 
 
 Output = Callable[[Event], None]

@@ -28,6 +28,7 @@ ANONYMOUS = "anonymous"
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Pair = Annotated[tuple[float, float], BeforeValidator(_names)]
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Probability = Annotated[float, Field(gt=0, le=1)]
 
@@ -45,6 +46,7 @@ class Timing(Section):
 
     baseline: Seconds = 20.0
     cross: Seconds = 3.0
+    calibration_cross: Seconds = 2.0  # at most ``cross``
     beep: Seconds = 1.0  # before the cue; 0 for none
     cue: Seconds = 1.25
     feedback: Seconds = 2.75  # from the end of the scored epoch
@@ -105,6 +107,11 @@ class Settings(Section):
     calibration: Annotated[Literal["unlabeled", "labeled", "none"], _ANY_CASE] = "unlabeled"
     calibration_trials: int = Field(default=12, ge=2, le=10_000)
     adaptive: bool = False
+    learn: bool = False
+    learn_every: int = Field(default=20, ge=1, le=10_000)
+    decoder: Name | None = None
+    band: Pair | None = None
+    window: Pair | None = None
     self_paced: bool = False
     participant: str = ANONYMOUS
     borrow_calibration: bool = False
@@ -149,7 +156,11 @@ class Settings(Section):
     @classmethod
     def _model_name(cls, value: str) -> str:
         name = value.strip().lower()
-        return name if name in ("none", "starter", "starter-spd-mani-net") else value
+        return (
+            name
+            if name in ("none", "last", "starter", "starter-sp-mdm", "starter-spd-mani-net")
+            else value
+        )
 
     @field_validator("participant")
     @classmethod

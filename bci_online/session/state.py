@@ -70,6 +70,7 @@ class Status:
     lost_samples: int = 0
 
     calibration: str = "none"  # the kind that this session's own is, or will be
+    model_number: int = 0
     calibration_due: bool = False
     usable: tuple[str, ...] = ()  # the classes of the slice's trials that count so far
     progress: tuple[int, int] = (0, 0)  # done and due

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from world import calibrate
 
+from bci_online.decoders.description import described
 from bci_online.decoders.members import Linear
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import (
@@ -65,7 +66,7 @@ def test_sources_and_calibrations_come_back_bit_for_bit(world, models, name):
         save_model(model, "exactly.this")
         loaded = load_model("exactly.this")
         assert model_bytes(loaded) == model_bytes(model)
-        assert loaded.describe() == model.describe()
+        assert described(loaded) == described(model)
         for epoch in epochs[12:20]:
             assert_array_equal(*(one.predict(epoch).probabilities for one in (loaded, model)))
 
@@ -75,7 +76,7 @@ def test_the_starters_are_small_and_credited(starter):
     model = load_model(starter)
     assert model_path(starter).stat().st_size < 1_000_000
     assert is_model_file(model_path(starter))
-    assert "Schalk" in dict(model.describe())["Credit"]
+    assert "Schalk" in dict(described(model))["Credit"]
     assert model.trained_on(model.origin["files"][0])
     assert not model.trained_on("0" * 64)
 

@@ -10,6 +10,7 @@ import pytest
 from support import predictions, simulate, summary
 
 import bci_online
+from bci_online.decoders.description import described
 from bci_online.decoders.model_file import load_model
 from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
 from bci_online.files.recorder import Recorder
@@ -27,7 +28,7 @@ def test_a_model_says_what_it_was_trained_on_and_training_repeats(people, succee
         succeed("train", people, "--exclude", "P1", "--credit", "Our lab", "--out", out)
     model = load_model("first")
     assert Path("first").read_bytes() == Path("second").read_bytes()
-    assert dict(model.describe())["Trained on"] == "2 people, 59 trials, 4 files"
+    assert dict(described(model))["Trained on"] == "2 people, 59 trials, 4 files"
     assert model.origin["credit"] == "Our lab"
     for path in people.glob("*/*"):
         known = model.trained_on(hashlib.sha256(path.read_bytes()).hexdigest())
@@ -81,7 +82,7 @@ def test_the_recordings_folder_is_data_without_its_simulated_sessions(succeed):
 
     def trained_on(*arguments):
         succeed("train", *arguments, "--out", "model")
-        return dict(load_model("model").describe())["Trained on"]
+        return dict(described(load_model("model")))["Trained on"]
 
     assert trained_on("recordings") == "2 people, 24 trials, 3 files"
     assert (

@@ -15,7 +15,7 @@ class Cues(Task):
         for done, label in enumerate(order):
             self.progress = (done, len(order))
             yield from self.until_ready()
-            yield from self.cue(label)
+            yield from self.cue(label, timing.cross)
             while self.status().waiting and self.receiving():
                 yield Step("imagine", POLL_S, label=label)
             if status.settings.records_only:

@@ -78,11 +78,11 @@ class Task(ABC):
         yield from self.block()
         self.blocks_done += 1
 
-    def cue(self, label: str, overrun: float = 0.0) -> Iterator[Step]:
+    def cue(self, label: str, cross: float, overrun: float = 0.0) -> Iterator[Step]:
         """Yield a Graz trial from its cross to the end of the scored epoch."""
         timing, status = self.timing, self.status()
-        beep = min(timing.beep, timing.cross)
-        yield Step("cross", timing.cross - beep, (markers.TRIAL_START, markers.CROSS))
+        beep = min(timing.beep, cross)
+        yield Step("cross", cross - beep, (markers.TRIAL_START, markers.CROSS))
         if beep:
             yield Step("ready", beep)
         yield Step("cue", timing.cue, (markers.cue_codes(status.classes)[label],), label)
@@ -118,7 +118,8 @@ class Task(ABC):
             if fruitless >= _FRUITLESS_TRIALS + best:
                 raise UserError(_why_fruitless(status.trials[-fruitless:]))
             order = order or self.balanced(status.usable, max(1, size - done))
-            yield from self.cue(order.pop(), _OVERRUN_S)
+            cross = min(self.timing.cross, self.timing.calibration_cross)
+            yield from self.cue(order.pop(), cross, _OVERRUN_S)
             yield Step("rest", self.timing.rest[0], (markers.TRIAL_END,))
 
 

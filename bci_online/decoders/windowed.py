@@ -1,0 +1,110 @@
+"""Windowed SP-MDM's source: each subject's class means through the trial, for any cap.
+
+With squared log-Euclidean distances, the average over the subjects' prototypes folds into one
+direction in the tangent space. That is cheap enough to score each band in each short window.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bci_online.decoders import geometry
+from bci_online.decoders.geometry import congruence, submatrices, whitener
+from bci_online.decoders.members import Linear, LinearStack, Member
+from bci_online.decoders.source import Source, Subject, tangents_at
+from bci_online.eeg.features import Segment, Window
+
+FLOOR = 0.1  # half a second has too few samples for a full matrix
+_WINDOW_S = 0.5
+_MU_TOP_HZ = 13.0
+_EIGENVALUES = 3  # at each end
+
+
+def split_band(band: Window) -> list[Window]:
+    """Return a band's mu and beta parts."""
+    low, high = band
+    return [(low, _MU_TOP_HZ), (_MU_TOP_HZ, high)] if low + 2 <= _MU_TOP_HZ <= high - 2 else [band]
+
+
+def tiles(bands: list[Window], window: Window) -> list[Segment]:
+    """Return each band in each short window."""
+    count = max(1, round((window[1] - window[0]) / _WINDOW_S))
+    edges = np.linspace(*window, count + 1).round(6).tolist()
+    return [(band, (edges[n], edges[n + 1])) for band in bands for n in range(count)]
+
+
+def phases(n_windows: int) -> np.ndarray:
+    """The first window holds the response to the cue, and has its own means. The rest share."""
+    return np.minimum(np.arange(n_windows), 1)
+
+
+def class_averages(tangents: np.ndarray, subject: Subject) -> np.ndarray:
+    """Average a subject's trials by class. A class without trials stays at the reference."""
+    shares = np.eye(subject.n_classes)[subject.labels] / np.maximum(subject.counts, 1)
+    return np.tensordot(shares.T, tangents, 1)
+
+
+def by_phase(tangents: np.ndarray) -> np.ndarray:
+    """Average (..., n_windows, p, p) into (..., n_phases, p, p)."""
+    phase = phases(tangents.shape[-3])
+    return np.stack([tangents[..., phase == n, :, :].mean(-3) for n in np.unique(phase)], -3)
+
+
+def directions(prototypes: np.ndarray, counts: np.ndarray, n_windows: int) -> np.ndarray:
+    """Turn tangents, (n_subjects, n_classes, n_bands, n_phases, p, p), into directions."""
+    present = counts > 0
+    means = np.einsum("sk,sk...->k...", present / np.maximum(present.sum(0), 1), prototypes)
+    return geometry.strongest(means - means.mean(0), _EIGENVALUES)[:, :, phases(n_windows)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WindowedSource(Source):
+    """A source that also follows its subjects through the trial.
+
+    Attributes
+    ----------
+    references : ndarray, shape (n_subjects, n_bands, p, p)
+    window_means : ndarray, shape (n_subjects, n_classes, n_bands, n_phases, p, p)
+    segments, weights : ndarray, shape (n_bands, n_windows)
+        Where each window is among the model's segments, and how much it counts.
+    """
+
+    references: np.ndarray
+    window_means: np.ndarray
+    segments: np.ndarray
+    weights: np.ndarray
+
+    def members(
+        self, rows: np.ndarray, slice_: Subject | None = None, recentering: np.ndarray | None = None
+    ) -> tuple[Member, ...]:
+        if (key := rows.tobytes()) not in self._made:
+            references = self.references[:, :, None]
+            prototypes = self.mirrored(
+                rows, lambda cap: tangents_at(references, self.window_means, cap)
+            )
+            self._made[key] = directions(prototypes, self.counts, self.segments.shape[1])
+        projections = np.tile(np.eye(len(rows)), (len(self.segments), 1, 1))
+        if recentering is None:
+            projections = whitener(
+                geometry.rough_mean(submatrices(self.references, rows).astype(float))
+            )
+        weights = self.weights * self.slope(len(rows), recentering is not None)
+
+        def with_bias(bias: np.ndarray) -> list[Linear]:
+            return [
+                Linear(
+                    projections[band],
+                    weights[band, window] * self._made[key][:, band, window],
+                    bias / self.segments.size,
+                    segment=int(segment),
+                    floor=FLOOR,
+                )
+                for (band, window), segment in np.ndenumerate(self.segments)
+            ]
+
+        members = with_bias(np.zeros(self.counts.shape[1]))
+        if slice_ is None or recentering is None:
+            return tuple(members)
+        # Short windows don't average to the identity, so the slice's mean is the boundary.
+        centre = LinearStack(members).logits(congruence(slice_.trials, recentering)).mean(0)
+        return tuple(with_bias(-centre))

@@ -1,0 +1,105 @@
+"""Training windowed SP-MDM: its subjects' means, and how much each window counts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bci_online.decoders import geometry
+from bci_online.decoders.geometry import as_vectors, congruence, submatrices, whitener
+from bci_online.decoders.recipe import Mirror
+from bci_online.decoders.scaling import fit_slope, fit_weights
+from bci_online.decoders.source import Source, Subject, fold_numbers
+from bci_online.decoders.windowed import FLOOR, WindowedSource, by_phase, class_averages, directions
+
+_FOLDS = 8
+_PRIOR_TRIALS = 400  # the windows count the same until about this many trials say otherwise
+
+
+class Summary(NamedTuple):
+    """One subject on some channels: references, and tangent vectors at them."""
+
+    reference: np.ndarray  # (p, p), of whole epochs in the decoded band
+    whole: np.ndarray  # (n_classes, p, p)
+    references: np.ndarray  # (n_bands, p, p)
+    windows: np.ndarray  # (n_classes, n_bands, n_phases, p, p)
+    trials: np.ndarray  # (n_trials, n_bands, n_windows, d), less their mean
+
+
+def summarised(subject: Subject, segments: np.ndarray, rows: np.ndarray) -> Summary:
+    """Return a subject's summary, which is worked out once."""
+    if (key := (segments.tobytes(), rows.tobytes())) not in subject.kept:
+        whole = submatrices(subject.matrices, rows)
+        windows = submatrices(subject.trials[:, segments], rows)
+        reference, references = geometry.rough_mean(whole), geometry.rough_mean(windows.mean(2))
+        tangents = geometry.logm(congruence(windows, whitener(references)[:, None]), FLOOR)
+        subject.kept[key] = Summary(
+            reference,
+            class_averages(geometry.logm(congruence(whole, whitener(reference))), subject),
+            references,
+            class_averages(by_phase(tangents), subject),
+            as_vectors(tangents - tangents.mean(0)).astype(np.float32),
+        )
+    return subject.kept[key]
+
+
+def source_of(
+    subjects: Sequence[Subject], segments: np.ndarray, weights: np.ndarray, mirror: Mirror | None
+) -> WindowedSource:
+    """Return the source, in float32: a whole cap's file then stays small."""
+    rows = np.arange(subjects[0].trials.shape[-1])
+    for subject in subjects:
+        if "means" not in subject.kept:
+            one = summarised(subject, segments, rows)
+            whole = _away_from(one.reference, one.whole)
+            windows = _away_from(one.references[:, None], one.windows)
+            means = (one.reference, whole, one.references, windows)
+            subject.kept["means"] = tuple(map(_stored, means))
+    columns = zip(*(subject.kept["means"] for subject in subjects), strict=True)
+    overall, class_means, references, window_means = map(np.array, columns)
+    return WindowedSource(
+        overall,
+        class_means,
+        np.array([subject.counts for subject in subjects]),
+        mirror,
+        references=references,
+        window_means=window_means,
+        segments=segments,
+        weights=weights,
+    )
+
+
+def window_weights(
+    subjects: Sequence[Subject], segments: np.ndarray, rows: np.ndarray, mirror: Mirror | None
+) -> np.ndarray:
+    """Fit the weights on single trials, each scored by directions made without its subject."""
+    equal = np.ones(segments.shape)
+    if len(subjects) < 2:
+        return equal
+    summaries = [summarised(subject, segments, rows) for subject in subjects]
+    counts = np.array([subject.counts for subject in subjects])
+    symmetric = mirror and {mirror.channels[row] for row in rows} == set(rows)
+    outline = Source(counts, counts, counts, mirror if symmetric else None)
+    prototypes = outline.mirrored(rows, lambda _: np.array([one.windows for one in summaries]))
+    folds = np.array([numbers[0] for numbers in fold_numbers(subjects, _FOLDS)])
+    without = {
+        fold: as_vectors(directions(prototypes[folds != fold], counts[folds != fold], len(equal.T)))
+        for fold in set(folds)
+    }
+    pairs = zip(summaries, folds, strict=True)
+    scores = np.concatenate([np.vecdot(one.trials[:, None], without[fold]) for one, fold in pairs])
+    scores = scores.reshape(*scores.shape[:2], -1)
+    labels = np.concatenate([subject.labels for subject in subjects])
+    common = fit_slope(scores.sum(-1), labels) * equal.ravel()
+    precisions = (_PRIOR_TRIALS * scores.var() + 1e-12) * equal.ravel()
+    return fit_weights(scores, labels, common, precisions, np.ones(len(labels))).reshape(
+        equal.shape
+    )
+
+
+def _away_from(reference: np.ndarray, tangents: np.ndarray) -> np.ndarray:
+    return congruence(geometry.expm(tangents), geometry.power(reference, 0.5))
+
+
+def _stored(matrices: np.ndarray) -> np.ndarray:
+    return ((matrices + matrices.mT) / 2).astype(np.float32)
