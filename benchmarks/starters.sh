@@ -8,6 +8,6 @@ train() {
     bci-online train "$data" --events left=T1,right=T2 --credit "$credit" --out "$out" "$@"
 }
 data=$1
-train starter --decoder windowed-sp-mdm --channels all
+train starter --decoder windowed-sp-mdm --channels all --rest
 train starter-sp-mdm --channels all
 train starter-spd-mani-net --decoder spd-mani-net

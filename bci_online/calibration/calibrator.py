@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bci_online.calibration.drift import DriftWatch
+from bci_online.calibration.rest import FEWEST_REST_S, RestWindows
 from bci_online.calibration.slice import Slice
 from bci_online.calibration.verdict import Calibration
 from bci_online.decoders.model import Model, Prediction
@@ -14,6 +15,13 @@ from bci_online.eeg.channels import DEFAULT_CHANNELS, standard_label
 from bci_online.eeg.features import Epoch, signals_of
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
+
+NO_REST = (
+    "Self-paced commands need the participant's rest, and this model has none for these "
+    "electrodes. Calibrate anew, with --calibration unlabeled."
+)
+_REST_REMEDY = "Self-paced commands need a baseline, or over 5 s from cue to cue. Calibrate so."
+_CHEAP_CHANNELS = 32
 
 
 class Calibrator:
@@ -26,6 +34,8 @@ class Calibrator:
         Of the slice.
     learn_every : int, optional
         Learn from the slice's cues, and again after every so many test trials.
+    needs_rest : bool
+        Whether the session is self-paced. Otherwise rest is learnt only where that is cheap.
     warn : callable
         Is given what the operator should know.
 
@@ -46,13 +56,15 @@ class Calibrator:
         size: int,
         adaptive: bool = False,
         learn_every: int | None = None,
+        needs_rest: bool = False,
         warn: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._learn_every = learn_every
         if learn_every or (kind == "labeled" and not source.fits_labels_itself):
             source = source.for_learning()
         self.source, self.kind = source, kind
-        self.number = 0
+        self.number, self._needs_rest = 0, needs_rest
+        self.windows = RestWindows()
         self._lessons: list[tuple[Epoch, str]] = []
         self._n_finished = 0
         self._may_know = source.target is not None  # of trials that come again
@@ -135,9 +147,22 @@ class Calibrator:
             self.source = replace(self.source, learnt=self.model.learnt)
         self.slice = Slice(self.source, self.slice.size, self.slice.labeled)
         self._calibrated_on = None
+        self.windows = RestWindows()
         if given_too:
             self._as_given, self._saved = None, False
         self._use(None)
+
+    @property
+    def learns_rest(self) -> bool:
+        """Whether it wants the calibration's short windows."""
+        return self.calibrating and (self._needs_rest or len(self._offered) <= _CHEAP_CHANNELS)
+
+    def _with_rest(self, calibration: Calibration) -> Calibration:
+        model, rest = calibration.model, self.windows.rest_of(calibration.model)
+        if self._needs_rest and not rest:
+            verdict = f"Poor calibration: it holds under {FEWEST_REST_S} s of rest. {_REST_REMEDY}"
+            return Calibration(model, False, verdict)
+        return replace(calibration, model=replace(model, rest=rest))
 
     def collect(self, trial: int, cut: Cut, replacing: bool) -> None:
         """Add a trial to the slice, and calibrate if that completes it."""
@@ -164,6 +189,7 @@ class Calibrator:
             named = ", ".join(f"{name} ({state})" for name, state in dead.items())
             self._warn(f"Dead in most calibration trials, and so left out: {named}.")
         self.kind = "unlabeled" if self.kind == "none" else self.kind
+        calibration = self._with_rest(calibration)
         self._use(calibration.model, calibration)
 
     def drop(self, names: Sequence[str]) -> None:
@@ -179,6 +205,7 @@ class Calibrator:
                 if self._learn_every and (learnt := self.model.learnt):
                     model = calibration.model.taught(learnt.blocks, learnt.same_day)
                     calibration = replace(calibration, model=model)
+                calibration = self._with_rest(calibration)
                 self._use(calibration.model, calibration)
             self._lessons, self._n_finished = lessons
         self.dropped = dropped
@@ -192,6 +219,8 @@ class Calibrator:
                 "That calibration has other classes than this session's model. "
                 "Start a session with it as the model instead."
             )
+        if self._needs_rest and not saved.rest:
+            raise UserError(NO_REST)
         saved.check_rate(self._rate)
         self._use_as_given(saved.for_learning() if self._learn_every else saved, self.channels)
         self._saved = self._may_know = True
@@ -254,7 +283,9 @@ class Calibrator:
         self._watch = DriftWatch(model.target, model.channels) if model and model.target else None
 
     def _use_as_given(self, model: Model, channels: Sequence[str]) -> None:
-        self._use(model.for_cap([name for name in channels if name in model.channels]))
+        self._use(cut := model.for_cap([name for name in channels if name in model.channels]))
+        if self._needs_rest and not cut.rest:
+            self._warn(NO_REST)
         self._as_given, self._calibrated_on = model, (self._rate, self._offered)
 
 

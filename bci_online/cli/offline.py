@@ -50,6 +50,9 @@ def _settings(config: tuple[Path, ...], flags: dict[str, Any]) -> "Settings":
 @click.option("--out", type=options.PATH, required=True, metavar="MODEL", help="The file to write.")
 @click.option("--decoder", "decoders", metavar="NAME", help=f"{_DECODERS}.  [default: sp-mdm]")
 @_shared
+@options.switch(
+    "rest", "Also keep the time before each cue, for the class rest and self-paced use."
+)
 @click.option("--credit", metavar="TEXT", help="Whose data it is. The model carries this.")
 def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
     """Fit a source model on other people's recordings.

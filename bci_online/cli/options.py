@@ -87,7 +87,11 @@ decoding = together(
     ),
     channels,
     drop,
-    click.option("--classes", metavar="left,right,...", help="The classes, with --model none."),
+    click.option(
+        "--classes",
+        metavar="left,right,...",
+        help="Such as right,rest: of the model's own, or any with --model none.",
+    ),
     switch("adaptive", "Keep recentering on the test trials. The results say so."),
     learning,
     click.option(
@@ -97,7 +101,20 @@ decoding = together(
         "FILE.py:NAME. With a pipeline's model: the file that it needs.",
     ),
     epochs,
-    switch("self-paced", "After the calibration, give feedback without cues."),
+    switch("self-paced", "After the calibration, select commands without cues."),
+    switch("prompts", "With --self-paced: prompt intentions between rests, to score them."),
+    click.option("--task", type=click.Choice(["cues", "targets"]), help="[default: cues]"),
+    click.option("--group", metavar="NAME", help="The study's arm, for the results."),
+    switch("sham", "Give feedback that doesn't come from this person's EEG."),
+    click.option(
+        "--allocation", metavar="FILE", help="Each ID's group and sham, which no screen then shows."
+    ),
+    click.option(
+        "--send",
+        metavar="URL",
+        multiple=True,
+        help="Drive a device: udp://HOST:PORT, osc://HOST:PORT or serial://PORT?baud=N.",
+    ),
     click.option("--participant", metavar="ID", help="Names the folders that results go into."),
     switch("borrow-calibration", "Allow another participant's calibration. The results say so."),
     click.option(

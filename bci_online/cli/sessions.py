@@ -33,6 +33,10 @@ _DEMO = {
         "trials_per_class": 4,
     },
 }
+_SELF_PACED_DEMO = {  # its calibration must hold some rest
+    "calibration_trials": 8,
+    "timing": {"baseline": 15, "cross": 2, "rest": (1.5, 1.5)},
+}
 
 
 @click.command()
@@ -49,10 +53,16 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
         from bci_online.files.study import given_settings, merged
 
         # The participant hears the cues through the published markers.
-        fixed = {"publish": True, "stream": None, "markers": None, "labels": ()}
-        _run_live(
-            windows, (), merged(_DEMO, given_settings(config, flags)) | fixed, unattended=True
-        )
+        fixed = {
+            "publish": True,
+            "stream": None,
+            "markers": None,
+            "labels": (),
+            "send": flags["send"],
+        }
+        given = given_settings(config, flags)
+        brisk = merged(_DEMO, _SELF_PACED_DEMO) if given.get("self_paced") else _DEMO
+        _run_live(windows, (), merged(brisk, given) | fixed, unattended=True)
 
 
 @click.command()
@@ -81,10 +91,10 @@ def replay(files: tuple[Path, ...], config: tuple[Path, ...], headless: bool, **
 
     A session's own eeg.xdf needs no flag to repeat that session.
     """
-    with _windows(headless) as windows:
+    with _windows(headless or bool(flags["send"])) as windows:
         from bci_online.files.study import given_settings, load_settings
 
-        changes = given_settings(config, flags)
+        changes = given_settings(config, flags) | {"send": flags["send"]}  # never a study file's
         if windows:
             from bci_online.runtime.serve import serve
             from bci_online.session.messages import Replay
@@ -97,7 +107,12 @@ def replay(files: tuple[Path, ...], config: tuple[Path, ...], headless: bool, **
 
     plan, interrupted = ReplayPlan(files, changes), threading.Event()
     with on_stop_signals(interrupted.set), one_thread():
-        results = plan.run(print_event, interrupted.is_set)
+        if plan.settings.send:
+            from bci_online.runtime.sending import send_replay
+
+            results = send_replay(plan, print_event, interrupted.is_set)
+        else:
+            results = plan.run(print_event, interrupted.is_set)
     print_event(results)
     _conclude(results)
 

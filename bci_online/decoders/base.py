@@ -26,7 +26,7 @@ from bci_online.eeg.features import Features, Segment, Window, covariance
 
 Caps = Sequence[np.ndarray]  # each is the rows of its channels, and the smallest comes first
 _SLICE_TRIALS = 12
-_SCALING_TRIALS = 1000  # more would cost time and not change one number
+_SCALING_SUBJECTS, _SCALING_TRIALS = 32, 2000  # more would cost time, and change little
 
 
 def as_matrices(X: np.ndarray) -> np.ndarray:
@@ -280,9 +280,11 @@ def _slope(
 ) -> float:
     """Treat each held-out subject as a session would, and fit the slope to their scores."""
     scores, labels = [], []
-    stride = 1 + sum(len(one.labels) for _, held in folds for one in held) // _SCALING_TRIALS
+    n_trials = sum(len(one.labels) for _, held in folds for one in held)
+    skip = 1 + sum(len(held) for _, held in folds) // _SCALING_SUBJECTS
+    stride = 1 + n_trials // skip // _SCALING_TRIALS
     for source, held in folds:
-        for subject in held:
+        for subject in held[::skip]:
             trials = submatrices(subject.trials, rows)
             if aligned:
                 slice_ = Subject(trials[:_SLICE_TRIALS], np.empty(0), subject.n_classes)

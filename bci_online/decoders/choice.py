@@ -32,9 +32,6 @@ class OwnPipeline(Decoder):
     def __init__(self, *, spec: str) -> None:
         self.spec = spec
 
-    def prepare(self, subject: Subject, blank: Model) -> None:
-        """A pipeline needs no means."""
-
     def train(
         self, subjects: Sequence[Subject], blank: Model, sides: Sequence[bool], caps: Caps
     ) -> Source:
@@ -50,8 +47,8 @@ class OwnPipeline(Decoder):
         )
         start, end = blank.features.window
         return PipelineSource(
-            np.empty(0),
-            np.empty(0),
+            np.array([one.mean for one in subjects]),  # feedback is made from these
+            np.array([one.class_means for one in subjects]),
             np.array([one.counts for one in subjects]),
             spec=self.spec,
             n_times=training.signals.shape[-1],

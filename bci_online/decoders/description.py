@@ -24,7 +24,7 @@ def described(model: Model) -> list[tuple[str, str]]:
         n_people, n_files = len(source.counts), len(model.origin.get("files", ()))
         trained_on = (
             f"{n_people} {'person' if n_people == 1 else 'people'}, "
-            f"{source.counts.sum():.0f} trials, {n_files} file{'s' * (n_files != 1)}"
+            f"{source.pick(source.counts).sum():.0f} trials, {n_files} file{'s' * (n_files != 1)}"
         )
     if target is not None:
         calibration = f"{len(target.trials)} {model.calibration} trials"
@@ -32,6 +32,10 @@ def described(model: Model) -> list[tuple[str, str]]:
     rows = [
         ("Decoder", model.decoder),
         ("Classes", ", ".join(model.classes)),
+        (
+            "Also knows",
+            ", ".join(n for n in (source.classes if source else ()) if n not in model.classes),
+        ),
         ("Channels", ", ".join(model.channels)),
         ("Needs", f"{needs} of these channels, at a rate above {2 * high:g} Hz"),
         ("Band", f"{low:g}-{high:g} Hz, causal Butterworth of order {model.features.order}"),
@@ -41,6 +45,7 @@ def described(model: Model) -> list[tuple[str, str]]:
         ("Credit", model.origin.get("credit", "")),
         ("Calibration", calibration),
         ("Learnt from", f"{model.learnt.n_trials} labeled trials" if model.learnt else ""),
+        ("Rest", "known, for self-paced use" if model.rest else ""),
         ("Participant", model.participant),
     ]
     return [(name, text) for name, text in rows if text]

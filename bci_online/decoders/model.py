@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from bci_online.decoders import format_1
+from bci_online.decoders.gauge import Rest
 from bci_online.decoders.geometry import congruence, mean, power, submatrices, towards, whitener
 from bci_online.decoders.learning import Block, Learnt, extended, learn, learning_parts
 from bci_online.decoders.members import LinearStack, Member, stacked
@@ -75,6 +76,8 @@ class Model:
         None until it is calibrated. Then the ``members`` score recentered matrices.
     learnt
         What the person's labels have added, on this day and earlier ones.
+    rest
+        The person's rest, which self-paced commands need.
     trainer
         For a blank model: makes the source from the person's own labeled slice.
     as_released
@@ -95,6 +98,7 @@ class Model:
     target: Target | None = field(default=None, repr=False)
     members: tuple[Member, ...] = field(default=(), repr=False)
     learnt: Learnt | None = field(default=None, repr=False)
+    rest: Rest | None = field(default=None, repr=False)
     trainer: Callable[[Subject, "Model"], Source] | None = field(default=None, repr=False)
     as_released: bool = False
     participant: str = ""
@@ -168,6 +172,21 @@ class Model:
         self.check_channels(channels)
         return tuple(sorted(channels, key=self.source_channels.index if self.source else str))
 
+    def for_classes(self, classes: Sequence[str]) -> Self:
+        """Return the model for some of its source's classes, rest among them if it has that."""
+        if set(classes) == set(self.classes):
+            return self
+        source = self.source
+        known = (source.classes or self.classes) if source and source.any_cap else self.classes
+        if not source or self.target or not set(classes) <= set(known):
+            raise UserError(
+                f"The model's classes are {', '.join(self.classes if self.target else known)}, not "
+                f"{', '.join(classes)}. Train a model for those, or start without one: "
+                "--model none --calibration labeled."
+            )
+        picked = replace(source, classes=known, picked=tuple(classes))
+        return replace(self, classes=tuple(classes), source=picked)
+
     def for_learning(self) -> Self:
         """Return the model with the further bands that learning from labels needs."""
         features = self.features.with_parts(learning_parts(self.features))
@@ -186,7 +205,7 @@ class Model:
         """Cut the model down to these channels. A calibration stays one, and a source gets none."""
         channels = self.in_order(channels)
         if self.target is None:
-            members = self.source.members(self._rows(channels)) if self.source else ()
+            members = self.source.members(self.rows(channels)) if self.source else ()
             return replace(self, channels=channels, members=members, file=None)
         if channels == self.channels:
             return self
@@ -311,11 +330,17 @@ class Model:
             trials, np.empty(0) if labels is None else labels, len(self.classes), signals
         )
         members = (
-            self.source.members(self._rows(channels), slice_, recentering) if self.source else ()
+            self.source.members(self.rows(channels), slice_, recentering) if self.source else ()
         )
         target = Target(trials, labels, recentering, potato)
         return replace(
-            self, channels=channels, target=target, members=members, learnt=None, file=None
+            self,
+            channels=channels,
+            target=target,
+            members=members,
+            learnt=None,
+            rest=None,
+            file=None,
         )
 
     def _as_in_format_1(self) -> Self:
@@ -350,7 +375,8 @@ class Model:
             members = (*(one.times(self.learnt.trust) for one in members), *self.learnt.members)
         return stacked(one.behind(self.target.recentering[one.segment]) for one in members)
 
-    def _rows(self, channels: Sequence[str]) -> np.ndarray:
+    def rows(self, channels: Sequence[str]) -> np.ndarray:
+        """Return where these channels are among the source's."""
         return np.array([self.source_channels.index(name) for name in channels])
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from bci_online.decoders.gauge import Gauge, Rest
 from bci_online.decoders.learning import BLOCK_TRIALS, KEPT_BLOCKS, Block, Learnt, learning_parts
 from bci_online.decoders.members import Linear, LogVariance, Member, NearestMean
 from bci_online.decoders.model import Model, Target
@@ -18,6 +19,7 @@ from bci_online.decoders.source import Source
 from bci_online.decoders.windowed import WindowedSource
 from bci_online.eeg.features import Features
 from bci_online.eeg.header import MAX_CHANNELS
+from bci_online.eeg.markers import REST
 from bci_online.errors import UserError
 
 FORMAT_VERSION = 2
@@ -96,6 +98,7 @@ class Header(BaseModel):
     components: int | None = Field(default=None, ge=1)
     pull: float | None = Field(default=None, ge=0, le=1)
     members: tuple[MemberEntry, ...] = ()
+    source_classes: tuple[Name, ...] = Field(default=(), max_length=MAX_CLASSES)
     learnt: LearntEntry | None = None
     pipeline: PipelineEntry | None = None
 
@@ -114,7 +117,8 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
     }
     arrays: Arrays = {}
     if source := model.source:
-        arrays["counts"] = source.counts
+        arrays["counts"], header["source_classes"] = source.counts, source.classes
+        arrays |= {"means": _triangles(source.means), "class_means": _triangles(source.class_means)}
         if isinstance(source, PipelineSource):
             header["pipeline"] = _pipeline_apart(
                 source, model.members if model.target else (), arrays
@@ -129,6 +133,9 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
             arrays |= {"potato": target.potato.whiteners, "potato_radii": target.potato.radii}
         if "pipeline" not in header:
             header["members"] = _members_apart(model.members, "member", arrays)
+    if rest := model.rest:
+        arrays |= {f"rest_{name}": array for name, array in vars(rest.gauge).items()}
+        arrays["rest_evidence"] = np.array([rest.offset, rest.scale, rest.imagery])
     if learnt := model.learnt:
         header["learnt"] = {
             "trust": learnt.trust,
@@ -145,7 +152,6 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
 
 
 def _source_apart(source: Source, arrays: Arrays) -> dict[str, Any]:
-    arrays |= {"means": _triangles(source.means), "class_means": _triangles(source.class_means)}
     for aligned, slopes in source.slopes.items():
         arrays[f"{_SIDES[aligned]}_slopes"] = slopes
     for aligned, member in source.trained.items():
@@ -250,7 +256,25 @@ def put_together(content: Any, arrays: Arrays, named: str | None) -> Model:
         members = (member,)
     _require(bool(members or header.learnt), "its members lack their segments")
     target = Target(matrices, labels, recentering, potato)
-    return replace(model, target=target, members=members, learnt=_learnt(header, arrays))
+    learnt, rest = _learnt(header, arrays), _rest(header, arrays)
+    return replace(model, target=target, members=members, learnt=learnt, rest=rest)
+
+
+def _rest(header: Header, arrays: Arrays) -> Rest | None:
+    if "rest_evidence" not in arrays:
+        return None
+    size, n_bands = len(header.channels), len(header.features.bands)
+    n_readings = 1 + sum(name != REST for name in header.classes)
+    gauge = Gauge(
+        _positive(_array(arrays, "rest_recentering", size, size)),
+        _array(arrays, "rest_directions", n_readings, size, size),
+        _array(arrays, "rest_centre", n_readings),
+        _array(arrays, "rest_precisions", n_bands, size, size),
+        _array(arrays, "rest_limits", n_bands, 2),
+    )
+    rest = Rest(gauge, *_array(arrays, "rest_evidence", 3).tolist())
+    _require(rest.scale > 0, "its rest has no spread")
+    return rest
 
 
 def _members(
@@ -284,7 +308,9 @@ def _learnt(header: Header, arrays: Arrays) -> Learnt | None:
     return Learnt(tuple(blocks), header.learnt.trust, members)
 
 
-def _pipeline(header: Header, entry: PipelineEntry, arrays: Arrays, named: str | None) -> Source:
+def _pipeline(
+    header: Header, entry: PipelineEntry, arrays: Arrays, named: str | None, *means: np.ndarray
+) -> Source:
     training = pipeline = None
     if "training_signals" in arrays:
         signals = _array(
@@ -301,21 +327,22 @@ def _pipeline(header: Header, entry: PipelineEntry, arrays: Arrays, named: str |
     _require(pipeline is not None or not named, f"its pipeline does not load with {named}")
     about = entry.model_dump()
     about.update(spec=named or entry.spec, named=named is not None)
-    nothing = np.empty(0)
     return PipelineSource(
-        nothing, nothing, arrays["counts"], pipeline=pipeline, training=training, **about
+        means[0], means[1], arrays["counts"], pipeline=pipeline, training=training, **about
     )
 
 
 def _source(header: Header, arrays: Arrays, named: str | None) -> Source:
-    size, n_classes = len(header.source_channels), len(header.classes)
+    size, n_classes = len(header.source_channels), len(header.source_classes or header.classes)
+    picked = header.classes if header.source_classes else ()
+    _require(set(picked) <= set(header.source_classes), "its source lacks one of its classes")
     counts = _array(arrays, "counts", None, n_classes)
     _require(len(counts) <= MAX_PEOPLE, f"it holds more than {MAX_PEOPLE} people")
     _require((counts >= 0).all() and counts.any(0).all(), "a class has no trials")
-    if header.pipeline:
-        return _pipeline(header, header.pipeline, arrays, named)
     means = _from_triangles(arrays, "means", (len(counts),), size)
     class_means = _from_triangles(arrays, "class_means", counts.shape, size)
+    if header.pipeline:
+        return _pipeline(header, header.pipeline, arrays, named, means, class_means)
     if mirror := header.mirror:
         for order, length in ((mirror.channels, size), (mirror.classes, n_classes)):
             _require(sorted(order) == list(range(length)), "its mirror is no permutation")
@@ -330,6 +357,8 @@ def _source(header: Header, arrays: Arrays, named: str | None) -> Source:
             counts,
             mirror,
             slopes=slopes,
+            classes=header.source_classes,
+            picked=picked,
             references=_from_triangles(
                 arrays, "window_references", (len(counts), len(segments)), size
             ),
@@ -342,7 +371,16 @@ def _source(header: Header, arrays: Arrays, named: str | None) -> Source:
         trained = {key: _member(arrays, side, size, n_classes) for key, side in _SIDES.items()}
     _require(bool(trained) or header.pull is None, "SP-MDM takes no pull")
     return Source(
-        means, class_means, counts, mirror, header.components, header.pull, trained, slopes
+        means,
+        class_means,
+        counts,
+        mirror,
+        header.components,
+        header.pull,
+        trained,
+        slopes,
+        header.source_classes,
+        picked,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -114,6 +114,8 @@ class Source:
         none: it makes them from the means, for the cap in use.
     slopes
         With the same keys: rows of a channel count and the softmax slope fitted for it.
+    classes, picked
+        The classes that the arrays hold, where there are more than a model uses, and those it does.
     """
 
     means: np.ndarray
@@ -124,6 +126,12 @@ class Source:
     pull: float | None = None
     trained: dict[bool, Member] = field(default_factory=dict)
     slopes: dict[bool, np.ndarray] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    picked: tuple[str, ...] = ()
+
+    def pick(self, by_class: np.ndarray) -> np.ndarray:
+        """Cut an array of shape (n_subjects, n_classes, ...) down to the classes in use."""
+        return by_class[:, list(map(self.classes.index, self.picked))] if self.picked else by_class
 
     @property
     def takes_labels(self) -> bool:
@@ -167,14 +175,14 @@ class Source:
         """Return the member for these channels, which for SP-MDM may be any of its own."""
         if self.trained:
             return self.trained[aligned]
-        tangents = self.class_tangents(rows)
+        tangents = self.pick(self.class_tangents(rows))
         projection = spatial_filter(tangents, self.components)
         if aligned:
             prototypes = congruence(geometry.expm(tangents), projection)
         else:
             projection = whitener(geometry.mean(submatrices(self.means, rows))) @ projection
-            prototypes = congruence(submatrices(self.class_means, rows), projection)
-        present = self.counts > 0
+            prototypes = congruence(submatrices(self.pick(self.class_means), rows), projection)
+        present = self.pick(self.counts) > 0
         shares = np.eye(present.shape[1])[np.nonzero(present)[1]] / present.sum(0)
         return NearestMean(projection, np.zeros((len(rows),) * 2), prototypes[present], shares)
 
@@ -187,7 +195,11 @@ class Source:
 
     def class_tangents(self, rows: np.ndarray) -> np.ndarray:
         """Return the recentered class means' logarithms on these channels, (n_subjects, ...)."""
-        return self.mirrored(rows, lambda cap: tangents_at(self.means, self.class_means, cap))
+        if (key := ("tangents", rows.tobytes())) not in self._made:
+            self._made[key] = self.mirrored(
+                rows, partial(tangents_at, self.means, self.class_means)
+            )
+        return self._made[key]
 
     def mirrored(self, rows: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Average each subject's and class's tangent vectors ``of`` a cap with their mirror image.

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bci_online.decoders import geometry
+from bci_online.decoders.gauge import FLOOR
 from bci_online.decoders.geometry import congruence, submatrices, whitener
 from bci_online.decoders.members import Linear, LinearStack, Member
 from bci_online.decoders.source import Source, Subject, tangents_at
 from bci_online.eeg.features import Segment, Window
+from bci_online.eeg.markers import REST
 
-FLOOR = 0.1  # half a second has too few samples for a full matrix
+_REST_WEIGHT = 0.5  # rest differs more from imagery than one side from the other
 _WINDOW_S = 0.5
 _MU_TOP_HZ = 13.0
 _EIGENVALUES = 3  # at each end
@@ -82,13 +84,17 @@ class WindowedSource(Source):
             prototypes = self.mirrored(
                 rows, lambda cap: tangents_at(references, self.window_means, cap)
             )
-            self._made[key] = directions(prototypes, self.counts, self.segments.shape[1])
+            self._made[key] = directions(
+                self.pick(prototypes), self.pick(self.counts), self.segments.shape[1]
+            )
         projections = np.tile(np.eye(len(rows)), (len(self.segments), 1, 1))
         if recentering is None:
             projections = whitener(
                 geometry.rough_mean(submatrices(self.references, rows).astype(float))
             )
         weights = self.weights * self.slope(len(rows), recentering is not None)
+        if REST in self.picked:
+            weights = np.full_like(weights, _REST_WEIGHT * weights.mean())
 
         def with_bias(bias: np.ndarray) -> list[Linear]:
             return [
@@ -102,7 +108,7 @@ class WindowedSource(Source):
                 for (band, window), segment in np.ndenumerate(self.segments)
             ]
 
-        members = with_bias(np.zeros(self.counts.shape[1]))
+        members = with_bias(np.zeros(len(self._made[key])))
         if slice_ is None or recentering is None:
             return tuple(members)
         # Short windows don't average to the identity, so the slice's mean is the boundary.

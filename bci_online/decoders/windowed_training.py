@@ -1,16 +1,19 @@
 """Training windowed SP-MDM: its subjects' means, and how much each window counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bci_online.decoders import geometry
+from bci_online.decoders.gauge import FLOOR
 from bci_online.decoders.geometry import as_vectors, congruence, submatrices, whitener
 from bci_online.decoders.recipe import Mirror
 from bci_online.decoders.scaling import fit_slope, fit_weights
 from bci_online.decoders.source import Source, Subject, fold_numbers
-from bci_online.decoders.windowed import FLOOR, WindowedSource, by_phase, class_averages, directions
+from bci_online.decoders.windowed import WindowedSource, by_phase, class_averages, directions
+from bci_online.eeg.markers import REST
 
 _FOLDS = 8
 _PRIOR_TRIALS = 400  # the windows count the same until about this many trials say otherwise
@@ -66,6 +69,35 @@ def source_of(
         window_means=window_means,
         segments=segments,
         weights=weights,
+    )
+
+
+def with_rest(
+    source: WindowedSource, rests: Sequence[np.ndarray], classes: tuple[str, ...]
+) -> Source:
+    """Add rest as a further class, from each subject's (n_trials, n_segments, p, p) before cues."""
+    wholes, windows = [], []
+    for trials, reference, references in zip(rests, source.means, source.references, strict=True):
+        reference, references = reference.astype(float), references[:, None].astype(float)
+        whole = geometry.logm(congruence(trials[:, 0], whitener(reference))).mean(0)
+        wholes.append(_stored(_away_from(reference, whole)))
+        # The first second may still hold the last trial's rebound, and rest has no phases.
+        later = trials[:, source.segments[:, source.segments.shape[1] // 3 :]]
+        steady = geometry.logm(congruence(later, whitener(references)), FLOOR).mean((0, 2))[:, None]
+        windows.append(
+            _stored(_away_from(references, steady)).repeat(source.window_means.shape[3], 1)
+        )
+    mirror = source.mirror and Mirror(
+        source.mirror.channels, (*source.mirror.classes, len(classes))
+    )
+    return replace(
+        source,
+        class_means=np.concatenate([source.class_means, np.array(wholes)[:, None]], axis=1),
+        window_means=np.concatenate([source.window_means, np.array(windows)[:, None]], axis=1),
+        counts=np.column_stack([source.counts, list(map(len, rests))]),
+        mirror=mirror,
+        classes=(*classes, REST),
+        picked=classes,
     )
 
 

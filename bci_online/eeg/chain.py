@@ -10,7 +10,7 @@ import numpy as np
 from scipy.signal import butter, sosfilt
 
 from bci_online.eeg.channels import MIN_CHANNELS
-from bci_online.eeg.features import Epoch, Features, window_samples
+from bci_online.eeg.features import Epoch, Features, covariance, window_samples
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import BadSpan, Samples
 from bci_online.eeg.quality import dead_channels
@@ -18,6 +18,7 @@ from bci_online.eeg.timeline import RingBuffer, Timeline
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.eeg.units import UnitCheck
 
+SHORT_WINDOW_S = 0.5
 _ABSURD_UV = 1e15  # beyond any unit's mistake; it would ring in the filter for many seconds
 
 
@@ -111,6 +112,25 @@ class Signal:
             self._filtered.read(start, stop) * factor, self.rate, self.channels
         )
         return epoch, {self.channels[row]: state for row, state in dead.items()}
+
+    def short_window(self, stop: int, channels: Sequence[str]) -> np.ndarray | None:
+        """Return each whole band's covariance over the `SHORT_WINDOW_S` before a sample.
+
+        None if samples are missing. A dead channel has NaN on the diagonal.
+        """
+        start = stop - round(SHORT_WINDOW_S * self.rate)
+        if start < 0 or self.timeline.fault(start, stop):
+            return None
+        rows = (
+            slice(None) if channels == self.channels else list(map(self.channels.index, channels))
+        )
+        raw = self._raw.read(start, stop)[rows] * self.units.factor
+        stride = self.features.stride(self.rate)
+        bands = self._filtered.read(start, stop)[: len(self.features.bands), rows, ::stride]
+        window = covariance(bands * self.units.factor)
+        for row in dead_channels(raw.T, self.rate):
+            window[:, row, row] = np.nan
+        return window
 
     def _write_filtered(self, block: np.ndarray, gaps: list[int]) -> None:
         for start, stop in pairwise(dict.fromkeys((0, *gaps, block.shape[1]))):

@@ -143,9 +143,13 @@ class Features(BaseModel):
                 f"{self.highest:g} Hz. Record at more than {2 * self.highest:g} Hz."
             )
 
+    def stride(self, rate: float) -> int:
+        """Return the step between the samples that a covariance needs."""
+        return max(1, int(rate / (_SAMPLES_PER_CYCLE * self.highest)))
+
     def epoch(self, data: np.ndarray, rate: float, channels: tuple[str, ...]) -> Epoch:
         """Take the filtered samples of the `span`, (n_filters, n_channels, n_times)."""
-        stride = max(1, int(rate / (_SAMPLES_PER_CYCLE * self.highest)))
+        stride = self.stride(rate)
         origin = window_samples(self.span, rate)[0]
         scatter, lengths = [], []
         for band, window in self.segments:

@@ -8,6 +8,7 @@ from typing import Any
 # GDF codes, which the built-in protocol sends.
 TRIAL_START, CROSS, FEEDBACK, TRIAL_END = 768, 786, 781, 800
 BASELINE_START, BASELINE_END, SESSION_END = 32775, 32776, 1010
+REST = "rest"  # the class that asks for no imagery
 CUE_CODES = {"left": 769, "right": 770, "feet": 771, "tongue": 772}
 _SPELLINGS = {
     "left": ("left_hand", "OVTK_GDF_Left"),

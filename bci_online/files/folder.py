@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -78,19 +79,19 @@ def minutes_of_space(settings: Settings, header: StreamHeader) -> float:
     return shutil.disk_usage(existing).free / (sample.itemsize * header.rate * 60)
 
 
-def predictions_csv(trials: Sequence[Trial], classes: Sequence[str]) -> bytes:
+def predictions_csv(trials: Sequence[Trial], classes: Sequence[str], outcomes: bool) -> bytes:
     """Return one row per cue."""
-    columns = ("run", "trial", "onset_s", "phase", "label", "prediction", "status")
+    first = ("run", "trial", "onset_s", "phase", "label", "prediction", "status")
+    last = ("model", "outcome", "time_to_outcome_s") if outcomes else ("model",)
     rows = (
         (
-            *(trial.run, trial.trial, round(trial.onset_s, 4), trial.phase, trial.label),
-            *(trial.prediction, trial.status, *(trial.probabilities or [None] * len(classes))),
-            trial.model,
+            *(getattr(trial, name) for name in first),
+            *(trial.probabilities or [None] * len(classes)),
+            *(getattr(trial, name) for name in last),
         )
-        for trial in trials
+        for trial in (replace(one, onset_s=round(one.onset_s, 4)) for one in trials)
     )
-    header = (*columns, *(f"p_{name}" for name in classes), "model")
-    return csv_bytes(header, rows)
+    return csv_bytes((*first, *(f"p_{name}" for name in classes), *last), rows)
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> bytes:

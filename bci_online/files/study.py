@@ -62,6 +62,8 @@ def read_study(path: Path) -> dict[str, Any]:
     model = checked(Settings, table, path).model
     if "model" in table and (path.parent / model).is_file():
         table["model"] = str(path.parent / model)
+    if "allocation" in table and (path.parent / table["allocation"]).is_file():
+        table["allocation"] = str(path.parent / table["allocation"])
     if (path.parent / table.get("decoder", "").rpartition(":")[0]).is_file():
         table["decoder"] = str(path.parent / table["decoder"])
     return table

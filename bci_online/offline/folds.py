@@ -22,7 +22,9 @@ from bci_online.threads import one_thread
 
 _WITHIN_FOLDS = 5
 _FEWEST_SORTED = 5  # per class: with fewer, chance could have sorted them
-Outcome = dict[str, Any]  # what is kept of a split between runs: a list per column, by scored trial
+Decisions = dict[
+    str, Any
+]  # what is kept of a split between runs: a list per column, by scored trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,9 @@ class Fold:
     splits: list[Split]
 
 
-def run_fold(decoder: Decoder, blank: Model, fold: Fold, learn_every: int | None) -> list[Outcome]:
+def run_fold(
+    decoder: Decoder, blank: Model, fold: Fold, learn_every: int | None
+) -> list[Decisions]:
     """Return an outcome for each split. ``blank`` has the classes, channels and features."""
     # As in its paper, +Reg moves a person that it was trained on by their training trials.
     known = fold.subjects if decoder.pull is not None else {}
@@ -66,7 +70,9 @@ def run_fold(decoder: Decoder, blank: Model, fold: Fold, learn_every: int | None
         ]
 
 
-def _decide(model: Model, split: Split, known: Subject | None, learn_every: int | None) -> Outcome:
+def _decide(
+    model: Model, split: Split, known: Subject | None, learn_every: int | None
+) -> Decisions:
     if known and not split.slice:
         model = model.calibrate(model.channels, known.trials)
     calibrator = Calibrator(model, split.calibration, len(split.slice), learn_every=learn_every)

@@ -12,7 +12,7 @@ from bci_online.atomic import write_atomically
 from bci_online.decoders.scaling import log_softmax
 from bci_online.files.folder import csv_bytes
 from bci_online.offline.data import SessionTrials
-from bci_online.offline.folds import Outcome
+from bci_online.offline.folds import Decisions
 from bci_online.offline.plots import by_person, learning_plot, paired_plot
 from bci_online.offline.settings import Offline
 from bci_online.runtime.terminal import say
@@ -53,7 +53,7 @@ class Result:
 
 
 def result_of(
-    pipeline: str, session: SessionTrials, mode: str, outcome: Outcome, classes: tuple[str, ...]
+    pipeline: str, session: SessionTrials, mode: str, outcome: Decisions, classes: tuple[str, ...]
 ) -> Result:
     """Score a session's outcome. This is the first that its test labels are looked at."""
     labels = np.array([classes.index(session.cuts[number].label) for number in outcome["trials"]])

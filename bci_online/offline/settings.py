@@ -45,6 +45,7 @@ class Offline(Section):
     preset: str = "default"
     net: NetSettings = NetSettings()  # the keys that are given override the preset's
     dataset: dict[str, Any] = Field(default_factory=dict)
+    rest: bool = False
     credit: str = ""
     jobs: int = Field(default=1, ge=1, le=1024)
     scheduler: str | None = None

@@ -1,7 +1,7 @@
 """``train``: a source model from other people's recordings."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,13 @@ from bci_online.decoders.choice import decoder_named, short_name
 from bci_online.decoders.model import Model
 from bci_online.decoders.pipeline import PipelineSource
 from bci_online.decoders.source import Subject
+from bci_online.decoders.windowed import WindowedSource
+from bci_online.decoders.windowed_training import with_rest
 from bci_online.eeg.channels import DEFAULT_CHANNELS
+from bci_online.eeg.features import Features
+from bci_online.eeg.markers import REST
 from bci_online.errors import UserError
+from bci_online.files.study import checked
 from bci_online.offline.data import load_data
 from bci_online.offline.settings import Offline
 from bci_online.runtime.terminal import say
@@ -48,6 +53,8 @@ def train(data: str | Path, settings: Settings) -> Model:
         raise UserError(f"train fits one decoder. Choose it: --decoder {offline.decoders[0]}")
     if offline.zero_phase:
         raise UserError("A zero-phase filter can't run live. Set zero_phase = false to train.")
+    if offline.rest and offline.decoders != ("windowed-sp-mdm",):
+        raise UserError("--rest goes with --decoder windowed-sp-mdm.")
     (name,) = offline.decoders
     features = offline.features(name)
     with one_thread():
@@ -74,12 +81,32 @@ def train(data: str | Path, settings: Settings) -> Model:
                 f"Training {name}: epoch {epoch}, held-out loss {loss:.3f}"
             )
             source = decoder.train(list(subjects.values()), blank, (False, True), caps)
+        if isinstance(source, WindowedSource) and offline.rest:
+            source = with_rest(
+                source, _rests(data, settings, offline, blank, subjects), blank.classes
+            )
     if isinstance(source, PipelineSource) and (source := source.kept_for_storing()).training:
         say(
             "This pipeline asks for a slice or can't be stored, so the model holds the training "
             f"trials instead, to fit it again. Run it with --decoder {name} beside --model."
         )
     return replace(blank, origin=origin, source=source)
+
+
+def _rests(
+    data: str | Path, settings: Settings, offline: Offline, blank: Model, people: Iterable[str]
+) -> list[np.ndarray]:
+    """Read each person's epochs again, shifted so that they end at the cue."""
+    features, (_, end) = blank.features, blank.features.span
+    if REST in blank.classes:
+        raise UserError("Rest is one of these classes already. Leave --rest out.")
+    whole, *_ = shifted = [(band, (a - end, b - end)) for band, (a, b) in features.segments]
+    earlier = features.model_dump() | {"window": whole[1], "parts": shifted[len(features.bands) :]}
+    loaded = load_data(data, settings, offline, checked(Features, earlier))
+    subjects = replace(loaded, channels=blank.channels).subjects(loaded.people)
+    if lacking := [name for name in people if name not in subjects]:
+        raise UserError(f"There is no EEG before the cues of {', '.join(lacking)}. --exclude them.")
+    return [subjects[name].trials for name in people]
 
 
 def prepare(decoder: Decoder, blank: Model, subjects: Sequence[Subject]) -> None:

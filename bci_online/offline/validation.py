@@ -22,7 +22,7 @@ from bci_online.decoders.pipeline import names_a_file
 from bci_online.eeg.features import Features
 from bci_online.errors import UserError, require_extra
 from bci_online.offline.data import Data, SessionTrials, load_data
-from bci_online.offline.folds import Fold, Outcome, Split, make_folds, run_fold
+from bci_online.offline.folds import Decisions, Fold, Split, make_folds, run_fold
 from bci_online.offline.results import Result, result_of, write_results
 from bci_online.offline.settings import Offline
 from bci_online.offline.training import prepare
@@ -125,7 +125,7 @@ def _run(
             write_atomically(path(name, fold, split), json.dumps(outcome).encode())
             outcomes[name, split] = outcome
     # Within a session, its stretches' outcomes are joined.
-    joined: dict[tuple[str, SessionTrials, str], Outcome] = {}
+    joined: dict[tuple[str, SessionTrials, str], Decisions] = {}
     for (name, split), part in outcomes.items():
         whole = joined.setdefault((short_name(name), split.session, split.mode), {})
         for column, values in (part or {}).items():
@@ -133,7 +133,7 @@ def _run(
     return [result_of(*key, outcome, data.classes) for key, outcome in joined.items()]
 
 
-def _recall(path: Path) -> Outcome | None:
+def _recall(path: Path) -> Decisions | None:
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
     return None

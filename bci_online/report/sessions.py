@@ -160,6 +160,9 @@ class Session:
         given = self.settings.model_dump() | {"borrow_calibration": True}
         if self.summary["model_hash"]:
             given["model"] = str(self.folder / files.SOURCE_MODEL)
+        # Only the trials are wanted again, and nothing may be sent or read anew.
+        given |= {"self_paced": False, "prompts": False, "sham": False, "allocation": None}
+        given |= {"task": "cues", "send": ()}
         if not self.repeatable:
             given |= {"model": "none", "calibration": "none", "decoder": None, "learn": False}
             given |= {"classes": self.classes, "channels": self.summary["channels"]}
@@ -237,13 +240,14 @@ def _read(folder: Path, models: Path | None = None) -> Session:
         selections = []
         if settings.self_paced:
             selections = _rows(
-                folder / files.SELECTIONS, lambda at, name: (float(at), spelled[name])
+                folder / files.SELECTIONS, lambda at, name, *_: (float(at), spelled[name])
             )
 
         features, overlaps = Features.model_validate(summary["model"]["features"]), Overlaps()
 
         def trial(*row: str) -> Trial:
             run, number, onset, phase, label, prediction, status, *chances = row
+            model, outcome, outcome_s = (*chances[len(classes) :], "", "", "")[:3]
             return Trial(
                 *(int(run), int(number), float(onset)),
                 phase="test" if phase == "test" else "calibration",
@@ -252,7 +256,9 @@ def _read(folder: Path, models: Path | None = None) -> Session:
                 cue_time=float(onset),
                 prediction=spelled[prediction] if prediction else None,
                 probabilities=tuple(map(float, filter(None, chances[: len(classes)]))),
-                model=int(chances[-1]) if len(chances) > len(classes) and chances[-1] else None,
+                model=int(model) if model else None,
+                outcome=outcome or None,
+                time_to_outcome_s=float(outcome_s) if outcome_s else None,
                 overlaps=overlaps(int(run), float(onset), features.window),
             )
 

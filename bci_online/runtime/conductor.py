@@ -61,6 +61,14 @@ class Conductor:
                 self._show(step)
                 self._begin(step, now)
 
+    def interrupt(self) -> None:
+        """Give up the current trial unseen, and go on to where the task waits."""
+        if self._steps:
+            self._unpainted, self.due = None, -math.inf
+            # At once, while the engine is certain to be paused.
+            waiting = next((step for step in self._steps if step.kind == "paused"), None)
+            self._show(waiting or Step("paused"))
+
     def painted(self, time: float) -> None:
         """Begin the cue that has just reached the screen."""
         if step := self._unpainted:

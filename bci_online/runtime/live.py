@@ -19,6 +19,7 @@ from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Ope
 from bci_online.eeg.markers import SESSION_END, no_cues_message
 from bci_online.eeg.quality import CapMonitor
 from bci_online.errors import UserError
+from bci_online.files.allocation import allocated
 from bci_online.files.folder import RECORDING, claim_folder, minutes_of_space, set_aside
 from bci_online.files.recorder import Recorder
 from bci_online.runtime.conductor import Conductor
@@ -26,9 +27,9 @@ from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
-from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start
+from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start, Stop
 from bci_online.session.engine import Engine
-from bci_online.session.events import Event, Notice, StateChanged, Trial
+from bci_online.session.events import Event, Notice, Pulse, StateChanged, Trial
 from bci_online.session.messages import Painted, View
 from bci_online.session.settings import Settings
 from bci_online.session.state import State
@@ -46,11 +47,11 @@ class LiveSession(ShownSession):
     def __init__(self, settings: Settings, host: Host) -> None:
         super().__init__(host)
         source = open_model(settings)
-        self.settings = settings = resolved(settings, source)
+        self.settings = settings = resolved(allocated(settings), source)
         self.engine = engine = Engine(
             settings, source, lambda name: load_own(str(folder / name), settings)
         )
-        engine.outputs += open_outputs(settings, source.classes)
+        engine.outputs += open_outputs(settings, source.classes, host.post)
         self._eeg, markers = connect(settings.stream, settings.markers, lambda: host.cancelled)
         header = self._eeg.header
         if not host.windows:  # otherwise the operator names channels at the cap check
@@ -72,6 +73,10 @@ class LiveSession(ShownSession):
         )
         self._ends_at = local_clock() + (settings.duration or math.inf)
         self._arrived = 0.0
+        self._pulse = (
+            0.0 if settings.send else math.inf,
+            True,
+        )  # when the next is due, and the last
         self._latencies: list[float] = []
         self._cap: CapMonitor | None = None
         self._n_reused = 0
@@ -111,10 +116,15 @@ class LiveSession(ShownSession):
         if self._conductor.awaits_paint and not self.host.windows:
             self._conductor.painted(local_clock())
         self.over |= now >= self._ends_at
-        return min(self._conductor.due, self._ends_at)
+        receiving = self._eeg.link == "ok"
+        if now >= self._pulse[0] or receiving != self._pulse[1]:
+            self._pulse = (now + 1 if self.settings.send else math.inf, receiving)
+            self.engine.emit(Pulse(receiving))
+        return min(self._conductor.due, self._ends_at, self._pulse[0])
 
     def finish(self) -> None:
         self.over = True
+        self.engine.emit(Pulse(receiving=False))  # at once: disconnecting takes a moment
         self._conductor.stop()
         if not self.settings.markers:
             self._recorder.put(Marker(local_clock(), str(SESSION_END)))
@@ -174,10 +184,11 @@ class LiveSession(ShownSession):
 
     def _take(self, event: Event) -> None:
         """Record, show and follow one of the engine's events."""
-        if decision := decision_of(event, self.engine.source.classes):
+        if decision := decision_of(event, self.engine.source.classes, self.settings.self_paced):
             self._recorder.put_decision(*decision)
         self._show_event(event, follow_cues=self.settings.markers is not None)
-        self.host.say(event)
+        if not (self.settings.blind and isinstance(event, Trial) and event.phase == "test"):
+            self.host.say(event)
         match event:
             case Trial(prediction=str()):
                 self._latencies.append(1000 * (local_clock() - self._arrived))
@@ -185,6 +196,8 @@ class LiveSession(ShownSession):
                 self.over or self.settings.markers
             ):
                 self._conductor.start()
+            case StateChanged(_, Stop()):
+                self._conductor.interrupt()
             case StateChanged(State.BETWEEN_RUNS, cause):
                 self._conductor.stop()
                 self.results.save()
@@ -196,7 +209,8 @@ class LiveSession(ShownSession):
         task, status = self._conductor.task, self.engine.status()
         if self.over or self.settings.markers or status.running or not task.unattended:
             return
-        gave_up = bool(status.calibration_due and status.trials)
+        no_rest = self.settings.self_paced and status.threshold is None
+        gave_up = bool(status.trials) and (status.calibration_due or no_rest)
         self.over = gave_up or task.blocks_done >= self.settings.timing.blocks
         if not self.over:
             self.host.post(Start())

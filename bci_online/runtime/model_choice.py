@@ -5,13 +5,17 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from bci_online.calibration.calibrator import NO_REST
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model, model_path
 from bci_online.decoders.pipeline import names_a_file
 from bci_online.eeg.channels import DEFAULT_CHANNELS
+from bci_online.eeg.markers import REST
 from bci_online.errors import UserError
 from bci_online.files.folder import CALIBRATIONS
 from bci_online.session.settings import ANONYMOUS, Settings
+
+_MOST_TARGETS = 4
 
 
 def open_model(settings: Settings, copy: Path | None = None) -> Model:
@@ -24,6 +28,8 @@ def open_model(settings: Settings, copy: Path | None = None) -> Model:
     model = load_model(name, named_file(settings)) if copy else load_own(name, settings)
     if model.source and model.source.obstacle:
         raise UserError(model.source.obstacle)
+    if settings.classes or REST in settings.events:
+        model = model.for_classes(settings.classes_or(()))
     if settings.decoder and not (names_a_file(settings.decoder) and names_a_file(model.decoder)):
         raise UserError(
             f"--decoder {settings.decoder} goes with --model none --calibration labeled."
@@ -89,12 +95,6 @@ def resolved(settings: Settings, model: Model, given: set[str] | None = None) ->
 
     ``given`` are the keys that the user set together with the model: by default, all that are set.
     """
-    if settings.classes and set(settings.classes) != set(model.classes):
-        raise UserError(
-            f"The model's classes are {', '.join(model.classes)}, not "
-            f"{', '.join(settings.classes)}. Train a model for those, or start without one: "
-            "--model none --calibration labeled."
-        )
     if unknown := set(settings.feedback.thresholds) - set(model.classes):
         raise UserError(
             f"feedback.thresholds names {', '.join(sorted(unknown))}, "
@@ -103,6 +103,10 @@ def resolved(settings: Settings, model: Model, given: set[str] | None = None) ->
     kind = calibration_for(model, settings, given or settings.model_fields_set)
     if model.target and not (model.source or model.learnt) and kind == "unlabeled":
         raise UserError("That calibration has no source people: use --calibration labeled or none.")
+    if settings.self_paced and kind == "none" and not model.rest:
+        raise UserError(NO_REST)
+    if settings.task == "targets" and len(model.classes) > _MOST_TARGETS:
+        raise UserError(f"--task targets has room for {_MOST_TARGETS} classes. Use --task cues.")
     seed = secrets.randbits(31) if settings.timing.seed is None else settings.timing.seed
     timing = settings.timing.model_copy(update={"seed": seed})
     return settings.model_copy(update={"calibration": kind, "timing": timing})

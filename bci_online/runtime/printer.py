@@ -1,12 +1,15 @@
 """A session's progress as lines in the terminal."""
 
+from collections import Counter
 from typing import Any
 
 from bci_online.runtime.results import Results
 from bci_online.runtime.terminal import say
-from bci_online.session.events import Calibrated, Epoched, Notice, Selection, Trial
+from bci_online.session.blinding import blinded
+from bci_online.session.events import Calibrated, Epoched, Notice, Outcome, Selection, Trial
 from bci_online.session.messages import Scene
 from bci_online.session.scores import score
+from bci_online.session.state import Status
 
 _COLOURS = {"info": None, "warning": "yellow", "error": "red"}
 
@@ -26,6 +29,8 @@ def print_event(event: Any) -> None:
             say(calibration.verdict, None if calibration.good else "yellow", bold=True)
         case Epoched(trial, cut, in_slice=True):
             say(f"Collected trial {trial} for the calibration: cue {cut.label}")
+        case Outcome(trial, outcome, time_s):
+            say(f"Trial {trial:3}  {outcome} after {time_s:.1f} s")
         case Selection(feedback):
             say(f"Selected: {feedback.selection}")
         case Results():
@@ -42,12 +47,14 @@ def _trial_line(trial: Trial) -> str:
 
 
 def _result_line(results: Results) -> str:
-    status = results.engine.status()
+    status = blinded(results.engine.status())
     settings = status.settings
     tally = score(status.trials, status.classes)
-    if tally.accuracy is None:
+    if settings.self_paced:
+        line = _control_line(status)
+    elif tally.accuracy is None:
         line = f"No trial was scored, of {len(status.trials)} cued."
-        if status.trials and not (settings.records_only or settings.self_paced):
+        if status.trials and not settings.records_only:
             line += f" The first {settings.calibration_trials} calibrate: see --calibration-trials."
     else:
         balanced = "" if (share := tally.balanced_accuracy) is None else f", balanced {share:.0%}"
@@ -60,6 +67,24 @@ def _result_line(results: Results) -> str:
             f"{', with adaptive recentering' if settings.adaptive else ''}"
             f"{', learning from the cues' if settings.learn else ''}."
         )
+    if outcomes := Counter(trial.outcome for trial in status.trials if trial.outcome):
+        shown = "Sham feedback" if settings.sham else "Shown"
+        line += f" {shown}: {', '.join(f'{n} {name}' for name, n in sorted(outcomes.items()))}."
     if lost := status.lost_samples:
         line += f" About {lost} samples were lost on the way."
     return line + (" The participant is simulated." if results.about["simulated"] else "")
+
+
+def _control_line(status: Status) -> str:
+    line, control = f"{status.n_selections} commands.", status.control
+    if control and control.carried_out is not None:
+        line += f" {control.n_carried_out} of {control.n_intentions} intentions carried out ({control.carried_out:.0%})"
+        if control.time_to_command_s is not None:
+            line += f", after {control.time_to_command_s:.1f} s"
+        line += "."
+    if control and control.false_per_minute is not None:
+        line += (
+            f" {control.false_per_minute:.1f} false commands a minute of rest, at which blind "
+            f"guessing carries out {control.blind_guessing:.0%}."
+        )
+    return line

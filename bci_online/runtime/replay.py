@@ -17,6 +17,7 @@ from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Opened
 from bci_online.eeg.markers import CueMatcher, no_cues_message
 from bci_online.errors import UserError
+from bci_online.files.allocation import allocated
 from bci_online.files.base import REPEATS_ITSELF
 from bci_online.files.folder import SOURCE_MODEL, claim_folder
 from bci_online.files.recording import open_recording, superseded_by
@@ -29,7 +30,7 @@ from bci_online.session.engine import Engine
 from bci_online.session.events import Notice, Output
 from bci_online.session.settings import Settings
 
-_LIVE_ONLY = ("out", "publish", "duration", "stream")
+_LIVE_ONLY = ("out", "publish", "duration", "stream", "send", "board", "port")
 _OPERATORS = {"labels": Relabel, "drop": Drop}  # a setting overrides what the operator did
 
 
@@ -55,6 +56,7 @@ class ReplayPlan:
                 f"the file: --decoder {recorded['decoder']}"
             )
         settings = checked(Settings, merged(recorded, changes))
+        settings = allocated(settings) if "allocation" in changes else settings
         self._same_model = self.own is not None and "model" not in changes
         self._overridden = tuple(kind for key, kind in _OPERATORS.items() if key in changes)
         self.source = self._as_recorded(
@@ -72,6 +74,8 @@ class ReplayPlan:
         warnings += [text for one in self.recordings for text in one.warnings]
         repeating = (self.recordings[a] for a, b in shared_eeg(self._fingerprints) if a == b)
         warnings += [f"{one.path} {REPEATS_ITSELF}" for one in repeating]
+        if self.own and self.own.format == 1 and self.settings.self_paced:
+            warnings.append("These selections follow today's rule, not the one that was recorded.")
         if self.trained_on:
             warnings.append("The model was trained on this data, so the score is no test of it.")
         return warnings
@@ -130,9 +134,13 @@ class ReplayPlan:
         yield Finish()
 
     def run(
-        self, show: Output, interrupted: Callable[[], bool], engine: Engine | None = None
+        self,
+        show: Output,
+        interrupted: Callable[[], bool],
+        engine: Engine | None = None,
+        pace: Callable[[Iterator[Input]], Iterator[Input]] = iter,
     ) -> Results:
-        """Replay at full speed into a new folder."""
+        """Replay into a new folder, at full speed unless ``pace`` holds the inputs back."""
         self.check()
         engine = engine or self.engine()
         engine.outputs.append(show)
@@ -152,7 +160,7 @@ class ReplayPlan:
         try:
             for text in self.warnings:
                 engine.emit(Notice(text))
-            for item in self.inputs():
+            for item in pace(self.inputs()):
                 if interrupted():
                     break
                 engine.feed(item)
@@ -166,10 +174,9 @@ class ReplayPlan:
         if not (self.own and self._same_model and self.own.model_sha256):
             return None
         copy = self.own.path.with_name(SOURCE_MODEL)
-        try:
+        source = None
+        with contextlib.suppress(*() if copy.exists() else (UserError,)):
             source = open_model(settings, copy if copy.exists() else None)
-        except UserError:
-            source = None
         if source is None or source.sha256 != self.own.model_sha256:
             raise UserError(
                 f"The model that {self.own.path} was recorded with is not beside it. Put the "

@@ -23,7 +23,7 @@ from bci_online.eeg.trial_status import TrialStatus
 from bci_online.files import folder as files
 from bci_online.files.folder import csv_bytes
 from bci_online.session.engine import Engine
-from bci_online.session.events import Calibrated, Event, Notice, Selection, Updated
+from bci_online.session.events import Calibrated, Event, Notice, Outcome, Selection, Updated
 from bci_online.session.scores import missing_class, score
 from bci_online.session.state import Status
 
@@ -52,8 +52,9 @@ class Results:
         self._writer = ThreadPoolExecutor(1, "models")
         self._model_paths: list[Path] = []
         self._complaints: deque[Notice] = deque()
+        self._points: Counter[int] = Counter()
         self._poor: list[str] = []
-        self._selections: list[tuple[float, str | None]] = []
+        self._selections: list[tuple[float, str | None, int]] = []
         self._calibrations: list[dict[str, Any]] = []
         if engine.source.file:
             write_atomically(folder / files.SOURCE_MODEL, engine.source.file)
@@ -72,8 +73,10 @@ class Results:
                 getattr(logger, level)("%r", text)
             case Updated(model):
                 self._save_calibration(model, new=False)
-            case Selection(feedback, time_s):
-                self._selections.append((round(time_s, 4), feedback.selection))
+            case Outcome(points=points):
+                self._points[self.engine.status().run] += points
+            case Selection(feedback, time_s, run):
+                self._selections.append((round(time_s, 4), feedback.selection, run))
             case Calibrated(calibration):
                 self._calibrations.append(
                     {
@@ -92,11 +95,13 @@ class Results:
         status = self.engine.status()
         summary = self._summary(status) | {"complete": complete}
         contents = {
-            files.PREDICTIONS: files.predictions_csv(status.trials, status.classes),
+            files.PREDICTIONS: files.predictions_csv(
+                status.trials, status.classes, status.settings.has_outcomes
+            ),
             files.SUMMARY: (json.dumps(summary, indent=2) + "\n").encode(),
         }
         if status.settings.self_paced:
-            contents[files.SELECTIONS] = csv_bytes(("time_s", "selection"), self._selections)
+            contents[files.SELECTIONS] = csv_bytes(("time_s", "selection", "run"), self._selections)
         written = [self._write(self.folder / name, content) for name, content in contents.items()]
         self.saved = all(written)
         self._complain()
@@ -116,6 +121,10 @@ class Results:
         statuses = Counter(trial.status for trial in status.trials)
         if not self.saved:
             return f"Not everything could be written to {self.folder}. Free some space there."
+        if status.settings.self_paced and status.verdict and status.threshold is None:
+            return status.verdict
+        if status.settings.self_paced and status.threshold is not None:
+            return None
         if status.settings.records_only or any(trial.prediction for trial in status.trials):
             return missing_class(score(status.trials, status.classes), status.classes)
         if not status.trials:
@@ -176,6 +185,14 @@ class Results:
             **{key: getattr(status, key) for key in _AS_IN_STATUS},
             **self.about,
             "participant": status.settings.participant,
+            "task": status.settings.task_name,
+            "group": status.settings.group,
+            "sham": status.settings.sham,
+            "outcomes": Counter(trial.outcome for trial in status.trials if trial.outcome),
+            "points_by_run": self._points,
+            "n_selections": status.n_selections,
+            "threshold": status.threshold,
+            "control": status.control and asdict(status.control),
             "learn": status.settings.learn,
             "adaptive": status.settings.adaptive,
             "trained_on_this_data": self.about.get("trained_on_this_data")

@@ -8,8 +8,9 @@ import numpy as np
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Opened, Samples
 from bci_online.runtime.results import Results
+from bci_online.session.blinding import blinded
 from bci_online.session.engine import Engine
-from bci_online.session.events import Event, Feedback
+from bci_online.session.events import Event, Feedback, Pulse
 from bci_online.session.messages import Scene, Traces, View
 from bci_online.session.scores import score
 from bci_online.session.tasks.task import Step, Task
@@ -57,7 +58,7 @@ class ShownSession(ABC):
 
     def view(self) -> View:
         """Return what any kind of session shows."""
-        status = self.engine.status()
+        status = blinded(self.engine.status())
         return View(
             **vars(status),
             step="result" if self.over else "calibration" if status.calibration_due else "feedback",
@@ -71,7 +72,7 @@ class ShownSession(ABC):
     def _show(self, step: Step) -> None:
         scene = self.scene
         if step.kind == "cue" or (step.kind, step.label) != (scene.kind, scene.label):
-            self.scene = Scene(step.kind, step.label, scene.number + 1)
+            self.scene = Scene(step.kind, step.label, scene.number + 1, step.outcome)
             self.host.send(self.scene)
 
     def _show_event(self, event: Event, follow_cues: bool) -> None:
@@ -79,7 +80,7 @@ class ShownSession(ABC):
         if isinstance(event, Feedback):
             self.host.send(event)
             return
-        self.changed = True
+        self.changed |= not isinstance(event, Pulse)
         if follow_cues and (step := Task.scene_for(event)):
             self._show(step)
 

@@ -14,6 +14,10 @@ class Pause(Command):
     """Stop cues after the current trial, and selections at once."""
 
 
+class Stop(Command):
+    """Stop everything now, the current trial too, until `Resume`."""
+
+
 class Resume(Command):
     """Go on after a pause."""
 
@@ -66,7 +70,14 @@ class Note(Command):
     text: str
 
 
-NAMES = {Relabel: "labels", EndRun: "end-run"} | {
+@dataclass(frozen=True)
+class SetThreshold(Command):
+    """Move the threshold of self-paced commands, in standard deviations of the person's rest."""
+
+    threshold: float
+
+
+NAMES = {Relabel: "labels", SetThreshold: "threshold", EndRun: "end-run"} | {
     kind: kind.__name__.lower()
-    for kind in (Start, Pause, Resume, Abort, Recalibrate, Drop, Reuse, Note)
+    for kind in (Start, Pause, Stop, Resume, Abort, Recalibrate, Drop, Reuse, Note)
 }

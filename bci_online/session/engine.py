@@ -2,25 +2,26 @@
 
 import contextlib
 import logging
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from bci_online.calibration.calibrator import Calibrator
-from bci_online.decoders.model import Model, Prediction
+from bci_online.decoders.model import Model
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import standard_label
 from bci_online.eeg.clocks import Clocks
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import BadSpan, Command, Input, Lost, Marker, Opened, Samples
-from bci_online.eeg.markers import FEEDBACK
+from bci_online.eeg.markers import BASELINE_START, FEEDBACK, TRIAL_START
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 from bci_online.session import commands, events
 from bci_online.session.events import Notice, Output, Trial
-from bci_online.session.feedback import Evidence, hop_samples, slide
 from bci_online.session.intake import Intake, SignalWatch
 from bci_online.session.scores import Overlaps, missing_class, score, swapped_sides
 from bci_online.session.settings import ANONYMOUS, Settings
+from bci_online.session.sliding import Sliding
 from bci_online.session.state import ACTIVE, TRANSITIONS, State, Status
 
 logger = logging.getLogger(__name__)
@@ -64,16 +65,17 @@ class Engine:
             settings.calibration_trials,
             settings.adaptive,
             settings.learn_every if settings.learn else None,
+            settings.self_paced,
             self._warn,
         )
         self._calibrator.dropped = tuple(map(standard_label, settings.drop))
         channels = self._calibrator.default_channels()
         self._intake = Intake(settings, source.classes, channels, self._warn)
-        self._evidence = Evidence(settings.feedback, source.classes, settings.self_paced)
+        self._sliding = Sliding(settings, source.classes, self._calibrator, self._take_outcome)
+        self._points = 0
         self._clocks, self._watch = Clocks(), SignalWatch()
         self._overlaps = Overlaps()
         self._built_in_cues = False
-        self._prompting = False  # the built-in protocol shows something other than feedback
         self._held: list[Samples] = []
         self._wanted, self._seconds = 0, 0.0
 
@@ -137,6 +139,8 @@ class Engine:
             intake.chain.origin,
             calibrator.calibration,
         )
+        sliding, rest = self._sliding, calibrator.model and calibrator.model.rest
+        referee = sliding.feedback.referee
         due, slice_ = calibrator.calibrating, calibrator.slice
         usable = slice_.usable(calibrator.slice_channels()) if due else ()
         done = len(usable if self._built_in_cues else slice_.cuts)
@@ -172,6 +176,14 @@ class Engine:
             scored_own_slice=calibrator.scored_own_slice,
             drift=calibrator.drift,
             worst_drift=calibrator.worst_drift,
+            threshold=sliding.control.threshold(rest)
+            if rest and self.settings.self_paced
+            else None,
+            n_selections=sliding.control.n_selections,
+            control=sliding.score(final=self._state is State.OVER),
+            steering=bool(referee and referee.open),
+            points=self._points,
+            difficulty=referee and referee.difficulty,
             calibration_of=self._calibration_of,
         )
 
@@ -184,10 +196,10 @@ class Engine:
             case commands.Start():
                 if self._trials and self._trials[-1].run == self._run:
                     self._run += 1
-                self._prompting = False
+                self._sliding.prompting, self._points = False, 0
                 if self._state is State.CAP_CHECK and not self._trials:
                     self._name_owner(self.source)
-            case commands.Abort():
+            case commands.Abort() | commands.Stop():
                 self._cut(give_up=TrialStatus.ABORTED)
             case commands.Recalibrate():
                 self._cut(give_up=TrialStatus.ABORTED)
@@ -196,6 +208,7 @@ class Engine:
             case commands.NextFile():
                 self._cut(give_up=TrialStatus.INCOMPLETE)
                 intake.next_file()
+                self._sliding.next_file()
                 self._run += 1
             case commands.Finish():
                 self._cut(give_up=TrialStatus.INCOMPLETE)
@@ -217,6 +230,9 @@ class Engine:
                 self._name_owner(saved)
                 self._tell_trials()
                 self.emit(Notice("An earlier calibration is in use.", "info"))
+            case commands.SetThreshold(threshold) if 0 < threshold < math.inf:
+                self._sliding.control.chosen_threshold = threshold
+                self.emit(Notice(f"The threshold is now {threshold:.2f}.", "info"))
             case commands.Note(text):
                 self._notes.append(command)
                 self.emit(Notice(f"Note: {text}", "info"))
@@ -247,7 +263,9 @@ class Engine:
         if calibrator.calibrating and (lacking := calibrator.slice.lacking(calibrator.channels)):
             cause = f"The calibration never got enough trials of the class {lacking}."
             self.emit(Notice(f"{cause} Check --events, and mix the cues.", "error"))
-        if doubt := missing_class(tally, classes) or swapped_sides(tally):
+        if not self.settings.self_paced and (
+            doubt := missing_class(tally, classes) or swapped_sides(tally)
+        ):
             self._warn(doubt)
 
     def _settle(self, state: State | None = None, cause: Command | None = None) -> None:
@@ -257,8 +275,10 @@ class Engine:
             after = State.CALIBRATING if self._calibrator.calibrating else State.RUNNING
         if state or after is not self._state:
             self._state = after
-            if self.settings.self_paced or not isinstance(cause, commands.Pause | commands.Resume):
-                self._evidence.reset()
+            self._sliding.control.interrupt()
+            referee = self._sliding.feedback.referee
+            if referee and not isinstance(cause, commands.Pause | commands.Resume):
+                referee.open = None
             self.emit(events.StateChanged(after, cause))
 
     def _open(self, header: StreamHeader) -> None:
@@ -270,12 +290,15 @@ class Engine:
     def _mark(self, marker: Marker) -> None:
         built_in = marker.sender == "local"
         if built_in:
-            self._prompting = marker.text != str(FEEDBACK)
+            if int(marker.text) in (BASELINE_START, TRIAL_START, FEEDBACK):
+                self._sliding.prompting = int(marker.text) != FEEDBACK
             self.emit(events.Marked(int(marker.text), marker.stamp))
         # A built-in trial that is under way at a pause is still cued.
         wanted = self._state in ACTIVE or (built_in and self._state is State.PAUSED)
         if (label := self._intake.cued(marker)) and wanted:
             self._built_in_cues = built_in
+            number = len(self._trials) + len(self._intake.chain.cues) + 1
+            self._sliding.cue(number, label, marker.stamp)
             self._intake.expect(marker.stamp, label)
             self.emit(events.Cued(label, marker.stamp))
             self._cut()
@@ -287,46 +310,37 @@ class Engine:
         if not (header := self._intake.header):
             return
         self._seconds += len(joined.stamps) / header.rate
-        chain, hop = self._intake.chain, hop_samples(self.settings.feedback, header.rate)
+        chain, sliding = self._intake.chain, self._sliding
+        sliding.wanted = self.sliding
         for since in chain.extend(self._clocks.samples(joined)):
             assert chain.signal
-            # The decision goes first, for its latency, though these windows ended before it.
-            model = self._sliding_model()
-            ended = self._cut(reset=False)
-            with self._guarded():
-                for window in slide(chain.signal, model, since, hop) if model else ():
-                    self._feed_back(*window)
+            state, model = self._state, sliding.model(self._state)
+            if state is State.CALIBRATING and self._calibrator.learns_rest:
+                sliding.collect(chain.signal, since)
+            self._cut()  # the decision goes first, though these windows ended before it
+            if model:
+                with self._guarded():
+                    sliding.read(chain.signal, since, chain.origin or 0, model, state, self._run)
             for notice in self._watch(chain.signal):
                 self.emit(notice)
-            if ended:
-                self._evidence.reset()
         self._wanted = chain.samples_until_due()
-        if chain.signal and self._sliding_model():
+        if chain.signal and sliding.model(self._state):
+            hop = sliding.hop(header.rate)
             self._wanted = min(self._wanted, hop - chain.signal.timeline.count % hop)
 
-    def _sliding_model(self) -> Model | None:
-        """Return the model for sliding windows, if they are wanted now."""
-        if self.settings.self_paced:
-            wanted = self._state is State.RUNNING and not self._prompting
-        else:  # a trial that is under way at a pause keeps its feedback
-            wanted = self.sliding and self._state in (State.RUNNING, State.PAUSED)
-        return self._calibrator.model if wanted and not self._calibrator.stream_changed else None
+    def _take_outcome(self, event: events.Event) -> None:
+        """Pass on what the sliding windows give, and keep a trial's outcome in its row."""
+        if isinstance(event, events.Outcome) and event.trial <= len(self._trials):
+            row = self._trials[event.trial - 1]
+            self._trials[event.trial - 1] = replace(
+                row, outcome=event.outcome, time_to_outcome_s=event.time_s
+            )
+            self._points += event.points
+        self.emit(event)
 
-    def _feed_back(self, time: float, prediction: Prediction | None) -> None:
-        feedback = self._evidence.update(time, prediction, may_select=self._state is State.RUNNING)
-        if feedback.selection and self.settings.self_paced:
-            self.emit(events.Selection(feedback, time - (self._intake.chain.origin or 0.0)))
-            self._calibrator.note_use()
-        self.emit(feedback)
-
-    def _cut(self, give_up: TrialStatus | None = None, reset: bool = True) -> bool:
-        """Make a trial of each cue that is due, and return whether there was one."""
-        before = len(self._trials)
+    def _cut(self, give_up: TrialStatus | None = None) -> None:
         for cut in self._intake.cuts(give_up):
             self._trial(cut)
-        if (ended := len(self._trials) > before) and reset:
-            self._evidence.reset()
-        return ended
 
     def _trial(self, cut: Cut) -> None:
         calibrator, number = self._calibrator, len(self._trials) + 1

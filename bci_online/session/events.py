@@ -57,6 +57,9 @@ class Trial:
         Whether its epoch overlaps an earlier one, so that it is not independent.
     model : int or None
         The number of the frozen model that decided, from 1.
+    outcome : {"hit", "miss", "timeout"} or None
+        What the participant was shown, with targets or sham feedback. It follows the event.
+    time_to_outcome_s : float or None
     """
 
     run: int
@@ -71,6 +74,8 @@ class Trial:
     probabilities: tuple[float, ...] = ()
     overlaps: bool = False
     model: int | None = None
+    outcome: str | None = None
+    time_to_outcome_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -95,11 +100,14 @@ class Feedback:
     time : float
         Of its last sample, on LSL's local clock.
     probabilities, evidence : tuple of float, length n_classes
-        After a fault there are no probabilities.
+        The window's own, and their sum with a leak. While it is held there are no probabilities.
+        Self-paced, the evidence is in standard deviations of the person's rest.
     held : bool
         An artifact or a fault: the evidence stays as it was.
     selection : str or None
         The class whose threshold the evidence has just reached.
+    levels : tuple of float, length n_classes
+        What to draw: 0 is no evidence, and 1 is the threshold or the cursor's target.
     """
 
     time: float
@@ -107,6 +115,7 @@ class Feedback:
     evidence: tuple[float, ...]
     held: bool = False
     selection: str | None = None
+    levels: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -137,6 +146,24 @@ class Selection:
 
     feedback: Feedback
     time_s: float
+    run: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the participant is shown of a trial: a ``hit``, a ``miss`` or a ``timeout``."""
+
+    trial: int
+    outcome: str
+    time_s: float
+    points: int
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """A live session is alive: once a second, and whenever its samples stop or return."""
+
+    receiving: bool
 
 
 @dataclass(frozen=True)
@@ -165,7 +192,7 @@ class StateChanged:
 
 
 PublicEvent = Cued | Trial | Calibrated | Feedback | Notice
-Event = PublicEvent | Updated | Selection | Epoched | Marked | StateChanged
+Event = PublicEvent | Updated | Selection | Outcome | Pulse | Epoched | Marked | StateChanged
 
 
 Output = Callable[[Event], None]

@@ -1,65 +1,65 @@
-"""Continuous feedback: sliding windows, and the evidence accumulated from them."""
+"""A cued trial's feedback: short windows, summed with a leak from the cue on."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bci_online.decoders.model import Model, Prediction
-from bci_online.eeg.chain import Signal
-from bci_online.eeg.features import window_samples
-from bci_online.session.events import Feedback
-from bci_online.session.settings import FeedbackSettings
+from bci_online.calibration.rest import MEMORY_S, side_gauge
+from bci_online.decoders.gauge import Gauge
+from bci_online.decoders.model import Model
+from bci_online.decoders.scaling import log_softmax
+from bci_online.session.events import Event, Feedback
+from bci_online.session.outcomes import Referee, Sham
+from bci_online.session.settings import Settings
+
+_FIRST_WINDOW_S = 0.5  # earlier ones hold the time before the cue
+_EVIDENCE_GAIN = 1.5  # a sum is surer than one window
 
 
-class Evidence:
-    """Smooths the windows' probabilities, and selects a class when it reaches its threshold."""
+class CuedFeedback:
+    """Reads each window on its own, and keeps the trial's evidence. No score depends on it."""
 
     def __init__(
-        self, settings: FeedbackSettings, classes: Sequence[str], self_paced: bool
+        self, settings: Settings, classes: Sequence[str], emit: Callable[[Event], None]
     ) -> None:
-        self._settings = settings
-        self._classes = classes
-        self._self_paced = self_paced
-        self._thresholds = np.array([settings.threshold_of(name) for name in classes])
-        self.reset()
+        self._settings, self._classes, self._emit = settings.feedback, classes, emit
+        self._thresholds = np.array([settings.feedback.threshold_of(name) for name in classes])
+        self._sham = Sham(settings, len(classes)) if settings.sham else None
+        self.referee = Referee(settings, emit) if settings.has_outcomes else None
+        self._gauge: tuple[Model, Gauge] | None = None
+        self._sum, self._selected, self._from = np.zeros(len(classes)), False, -math.inf
 
-    def reset(self) -> None:
-        """Start from chance, as for each trial."""
-        self._levels = np.full(len(self._classes), 1 / len(self._classes))
-        self._selected = False
+    def cue(self, trial: int, label: str, time: float, epoch_end_s: float) -> None:
+        """Start from chance."""
+        self._sum, self._selected, self._from = 0 * self._sum, False, time + _FIRST_WINDOW_S
+        if self._sham:
+            self._sham.cue(self._classes.index(label))
+        if self.referee:
+            self.referee.cue(trial, self._classes.index(label), time, epoch_end_s)
 
-    def update(self, time: float, prediction: Prediction | None, may_select: bool) -> Feedback:
-        """Take one window. A trial selects at most once; self-paced, each selection resets."""
-        selection, held = None, prediction is None or prediction.artifact
-        probabilities = prediction.probabilities if prediction else np.empty(0)
-        if not held:
-            if probabilities.max() - 1 / len(self._classes) >= self._settings.unsure:
-                self._levels += (1 - self._settings.smoothing) * (probabilities - self._levels)
-            margins = self._levels - self._thresholds
-            if may_select and margins.max() >= 0 and not self._selected:
-                selection, self._selected = self._classes[margins.argmax()], True
-        window = tuple(probabilities.tolist())
-        feedback = Feedback(time, window, tuple(self._levels.tolist()), held, selection)
-        if selection and self._self_paced:
-            self.reset()
-        return feedback
-
-
-def hop_samples(settings: FeedbackSettings, rate: float) -> int:
-    """Return the step between windows, rounded so that there are at least enough of them."""
-    return max(1, int(rate / settings.rate))
-
-
-def slide(
-    signal: Signal, model: Model, since: int, hop: int
-) -> Iterator[tuple[float, Prediction | None]]:
-    """Predict each window that ends after sample ``since``, on its own. Each has its time."""
-    timeline = signal.timeline
-    first, end = window_samples(model.features.span, signal.rate)
-    for stop in range(since - since % hop + hop, timeline.count + 1, hop):
-        if (start := stop - (end - first)) < 0:
-            continue
-        time = float(timeline.times.read(stop - 1, stop)[0])
-        epoch, dead = signal.epoch(start, stop)
-        faulty = timeline.fault(start, stop) or not dead.keys().isdisjoint(model.channels)
-        yield time, None if faulty else model.predict(epoch)
+    def take(
+        self, time: float, step_s: float, window: np.ndarray | None, model: Model, may_select: bool
+    ) -> None:
+        """Take the window that ends at ``time``, or None after a fault."""
+        if not self._gauge or self._gauge[0] is not model:
+            self._gauge = model, side_gauge(model)
+        gauge, chance, settings = self._gauge[1], 1 / len(self._classes), self._settings
+        probabilities = np.empty(0)
+        if window is not None and gauge.clean(window):
+            reading = self._sham.read(step_s) if self._sham else gauge.read(window)
+            probabilities = np.exp(log_softmax(reading))
+            keep = (
+                math.exp(-step_s / MEMORY_S) if settings.smoothing is None else settings.smoothing
+            )
+            if time >= self._from - 1e-3 and probabilities.max() - chance >= settings.unsure:
+                self._sum += (1 - keep) * (reading - self._sum)
+        held, evidence = not len(probabilities), np.exp(log_softmax(_EVIDENCE_GAIN * self._sum))
+        margins, selection = evidence - self._thresholds, None
+        if may_select and not (held or self._selected) and margins.max() >= 0:
+            selection, self._selected = self._classes[margins.argmax()], True
+        levels = (evidence - chance) / np.maximum(self._thresholds - chance, 1e-3)
+        if self.referee:
+            levels = self.referee.follow(time, 0 if held else step_s, evidence, levels)
+        own, summed, drawn = (tuple(one.tolist()) for one in (probabilities, evidence, levels))
+        self._emit(Feedback(time, own, summed, held, selection, drawn))

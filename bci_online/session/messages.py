@@ -18,7 +18,17 @@ from bci_online.session.settings import Settings
 from bci_online.session.state import Status
 
 SceneKind = Literal[
-    "idle", "baseline", "cross", "ready", "cue", "imagine", "feedback", "rest", "paused"
+    "idle",
+    "baseline",
+    "cross",
+    "ready",
+    "cue",
+    "imagine",
+    "feedback",
+    "outcome",
+    "rest",
+    "paused",
+    "break",
 ]
 
 
@@ -44,12 +54,13 @@ class Scene:
 
     The host waits for `Painted` after each scene of kind ``cue``. ``ready`` is the cross with a
     beep, and ``imagine`` the cross from the cue's end to the end of the scored epoch. ``label`` is
-    the cued class, None in self-paced feedback.
+    the cued class, None in self-paced feedback. An ``outcome`` scene has its trial's.
     """
 
     kind: SceneKind = "idle"
     label: str | None = None
     number: int = 0
+    outcome: str | None = None
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Timing(Section):
     cue: Seconds = 1.25
     feedback: Seconds = 2.75  # from the end of the scored epoch
     rest: tuple[Seconds, Seconds] = (1.5, 3.5)
+    between_blocks: Seconds = 0.0  # where no operator starts the next
     trials_per_class: int = Field(default=20, ge=1, le=10_000)
     blocks: int = Field(default=1, ge=1, le=1000)
     seed: int | None = Field(default=None, ge=0)  # drawn, and recorded, when not given
@@ -63,17 +64,56 @@ class Timing(Section):
 
 
 class FeedbackSettings(Section):
-    """What happens to the frozen model's sliding-window predictions."""
+    """How short sliding windows are summed into a cued trial's evidence."""
 
     rate: float = Field(default=16.0, ge=1, le=100)
-    smoothing: float = Field(default=0.9, ge=0, lt=1)
-    unsure: float = Field(default=0.05, ge=0, lt=1)  # windows this close to chance are skipped
+    smoothing: float | None = Field(default=None, ge=0, lt=1)  # None: a memory of 1.2 s
+    unsure: float = Field(default=0.0, ge=0, lt=1)  # windows this close to chance are skipped
     threshold: Probability = 0.7
     thresholds: dict[str, Probability] = {}  # by class, where it differs
 
     def threshold_of(self, name: str) -> float:
         """Return the evidence at which this class is selected."""
         return self.thresholds.get(name, self.threshold)
+
+
+class ControlSettings(Section):
+    """What makes a self-paced command."""
+
+    false_per_minute: float = Field(default=2.0, ge=0.01, le=10)
+    threshold: float | None = Field(default=None, gt=0, le=20)  # in place of that target
+    dwell: Seconds = 0.5
+    shortest_interval: Seconds = 1.0
+    prompt_rest: tuple[Seconds, Seconds] = (6.0, 10.0)
+
+
+class TargetSettings(Section):
+    """The task in which a cursor is steered to a target."""
+
+    timeout: float = Field(default=8.0, ge=1, le=120)
+    difficulty: float = Field(default=2.0, ge=1, le=5)
+    follow_performance: bool = False
+
+
+class Words(Section):
+    """Every text on the participant's screen."""
+
+    instructions: str = (
+        "Look at the cross, and keep still. At each cue, imagine the feeling of that movement, "
+        "without moving. Blink between trials."
+    )
+    wait: str = "Please wait"
+    baseline: str = "Relax, and look at the cross"
+    paused: str = "Paused"
+    block_break: str = "Take a break"
+    finished: str = "Thank you"
+    hold_still: str = "Hold still"
+    hit: str = "Correct"
+    miss: str = "Missed"
+    timeout: str = "Time is up"
+    points: str = "Points"
+    best: str = "Your best"
+    classes: dict[str, str] = {}  # what each class is called, where that differs
 
 
 class Display(Section):
@@ -84,6 +124,8 @@ class Display(Section):
     )  # full screen there; None: the second, if there is one
     photodiode: bool = False
     cue_position: Annotated[Literal["central", "lateral"], _ANY_CASE] = "central"
+    feedback: Annotated[Literal["bar", "hand"], _ANY_CASE] = "bar"
+    feedback_from_cue: bool = False
 
 
 class Settings(Section):
@@ -113,6 +155,16 @@ class Settings(Section):
     band: Pair | None = None
     window: Pair | None = None
     self_paced: bool = False
+    prompts: bool = False
+    task: Annotated[Literal["cues", "targets"], _ANY_CASE] = "cues"
+    group: Name | None = None
+    sham: bool = False
+    sham_success: float = Field(default=0.7, ge=0, le=1)
+    allocation: Name | None = None
+    board: Name | None = None
+    port: Name | None = None
+    cap: Name | None = None
+    send: Names = ()
     participant: str = ANONYMOUS
     borrow_calibration: bool = False
     out: str | None = None
@@ -120,7 +172,10 @@ class Settings(Section):
     duration: float | None = Field(default=None, gt=0)
     timing: Timing = Timing()
     feedback: FeedbackSettings = FeedbackSettings()
+    control: ControlSettings = ControlSettings()
+    targets: TargetSettings = TargetSettings()
     display: Display = Display()
+    words: Words = Words()
     offline: dict[str, Any] = {}  # read and checked by train and validate
 
     @property
@@ -138,7 +193,27 @@ class Settings(Section):
     @property
     def task_name(self) -> str:
         """The key of the participant's task."""
-        return "self-paced" if self.self_paced else "cues"
+        return "self-paced" if self.self_paced else self.task
+
+    @property
+    def blind(self) -> bool:
+        """Whether no screen may tell real feedback from sham."""
+        return self.allocation is not None
+
+    @property
+    def has_outcomes(self) -> bool:
+        """Whether what the participant was shown is kept beside each decision."""
+        return self.task == "targets" or self.sham or self.blind
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if (self.sham or self.blind) and self.send:
+            raise ValueError("sham feedback, or an allocation file, can't go with --send")
+        if self.has_outcomes and (self.self_paced or self.records_only):
+            raise ValueError("--task targets and sham feedback need cued trials that are decoded")
+        if self.prompts and not self.self_paced:
+            raise ValueError("--prompts goes with --self-paced")
+        return self
 
     @field_validator("events", mode="before")
     @classmethod

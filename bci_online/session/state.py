@@ -11,6 +11,7 @@ from bci_online.session import commands
 from bci_online.session.settings import Settings
 
 if TYPE_CHECKING:
+    from bci_online.session.control_scores import ControlScore
     from bci_online.session.events import Trial
 
 
@@ -35,6 +36,7 @@ TRANSITIONS: dict[type[Command], tuple[tuple[State, ...], State]] = {
     commands.Start: (_IDLE, State.RUNNING),
     commands.Recalibrate: (_IDLE + IN_RUN, State.RUNNING),
     commands.Pause: (ACTIVE, State.PAUSED),
+    commands.Stop: (IN_RUN, State.PAUSED),
     commands.Resume: ((State.PAUSED,), State.RUNNING),
     commands.Abort: (IN_RUN, State.BETWEEN_RUNS),
     commands.EndRun: (IN_RUN, State.BETWEEN_RUNS),
@@ -81,6 +83,13 @@ class Status:
     drift: float | None = None  # away from the calibration; over 1 calls for a new one
     worst_drift: float | None = None
     calibration_of: str | None = None  # the owner of a saved calibration that was loaded
+
+    threshold: float | None = None  # of self-paced commands
+    n_selections: int = 0
+    control: "ControlScore | None" = None  # if a self-paced session has cues after its calibration
+    steering: bool = False  # a trial's outcome is still open
+    points: int = 0  # of this run
+    difficulty: float | None = None
 
     @property
     def running(self) -> bool:

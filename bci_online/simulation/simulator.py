@@ -17,7 +17,7 @@ from pylsl.util import TimeoutError as LslTimeoutError
 from bci_online.devices.lsl_outlets import MARKERS
 from bci_online.eeg.header import SIMULATED_SOURCE, check_limits
 from bci_online.eeg.inputs import Samples
-from bci_online.eeg.markers import CUE_CODES, TRIAL_END
+from bci_online.eeg.markers import CUE_CODES, REST, TRIAL_END
 from bci_online.errors import UserError
 from bci_online.simulation.faults import EPISODES, FAULTS
 from bci_online.simulation.participant import SimulatedParticipant, cap_labels
@@ -94,7 +94,7 @@ class AmplifierModel:
     def cue(self, label: str) -> str:
         """Have the participant start imagining, and return the marker that says so."""
         self.participant.imagine(label)
-        if "odd-markers" not in self.faults:
+        if "odd-markers" not in self.faults or label == REST:
             return label
         code = CUE_CODES[label]
         spellings = (f"S{code}", f"Stimulus/S{code}", f"{code}.000000", f" {label.upper()} ")
@@ -168,8 +168,8 @@ class SimulatedAmplifier:
         seed: int = 0,
     ) -> None:
         check_limits(name, n_channels, rate)
-        if unknown := set(faults) - set(FAULTS) or set(classes) - set(CUE_CODES):
-            known = FAULTS if set(faults) - set(FAULTS) else CUE_CODES
+        if unknown := set(faults) - set(FAULTS) or set(classes) - {*CUE_CODES, REST}:
+            known = FAULTS if set(faults) - set(FAULTS) else (*CUE_CODES, REST)
             raise UserError(f"Can't simulate {', '.join(unknown)}. Choose from {', '.join(known)}.")
         self.name = name
         self._outlet: pylsl.StreamOutlet = None

@@ -11,9 +11,7 @@ class Cues(Task):
 
     def block(self) -> Iterator[Step]:
         timing, status = self.timing, self.status()
-        order = self.balanced([], timing.trials_per_class * len(status.classes))
-        for done, label in enumerate(order):
-            self.progress = (done, len(order))
+        for label in self.trials(status.classes):
             yield from self.until_ready()
             yield from self.cue(label, timing.cross)
             while self.status().waiting and self.receiving():
@@ -23,4 +21,3 @@ class Cues(Task):
             else:
                 yield Step("feedback", timing.feedback, (FEEDBACK,), label)
             yield Step("rest", self.random.uniform(*timing.rest), (TRIAL_END,))
-        self.progress = (len(order), len(order))

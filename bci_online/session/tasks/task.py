@@ -9,7 +9,7 @@ import numpy as np
 
 from bci_online.eeg import markers
 from bci_online.errors import UserError
-from bci_online.session.events import Cued, Epoched, Event, Trial
+from bci_online.session.events import Cued, Epoched, Event, Outcome, Trial
 from bci_online.session.messages import SceneKind
 from bci_online.session.state import Status
 
@@ -26,6 +26,7 @@ class Step:
     seconds: float = 0.0
     codes: tuple[int, ...] = ()
     label: str | None = None
+    outcome: str | None = None
 
 
 class Task(ABC):
@@ -61,6 +62,8 @@ class Task(ABC):
                 return Step("cue", label=label)
             case Trial(phase="test"):
                 return Step("feedback" if event.prediction else "rest", label=event.label)
+            case Outcome(outcome=outcome):
+                return Step("outcome", outcome=outcome)
             case Trial() | Epoched(in_slice=True):
                 return Step("rest")
         return None
@@ -71,10 +74,14 @@ class Task(ABC):
             yield Step("baseline", self.timing.baseline, (markers.BASELINE_START,))
             self._baseline_done = True
             yield Step("baseline", 0, (markers.BASELINE_END,))
+        elif self.unattended and self.timing.between_blocks:
+            yield Step("break", self.timing.between_blocks)
         if self.status().calibration_due:
             yield from self._calibration()
-            if not (self.status().calibration_good or self.unattended):
+            if not (status := self.status()).calibration_good and not self.unattended:
                 return
+            if status.settings.self_paced and status.threshold is None:
+                raise UserError(status.verdict)
         yield from self.block()
         self.blocks_done += 1
 
@@ -88,14 +95,22 @@ class Task(ABC):
         yield Step("cue", timing.cue, (markers.cue_codes(status.classes)[label],), label)
         yield Step("imagine", max(0, status.epoch_end_s - timing.cue) + overrun, label=label)
 
+    def trials(self, classes: Sequence[str]) -> Iterator[str]:
+        """Yield a block's cues, balanced and in random order, and keep its progress."""
+        order = self.balanced([], self.timing.trials_per_class * len(classes), classes)
+        for done, label in enumerate(order):
+            self.progress = (done, len(order))
+            yield label
+        self.progress = (len(order), len(order))
+
     def until_ready(self) -> Iterator[Step]:
         """Wait for the end of a pause, for samples, and for the last trial's epoch."""
         while (halted := self.status().paused or not self.receiving()) or self.status().waiting:
             yield Step("paused" if halted else "rest", POLL_S)
 
-    def balanced(self, have: Sequence[str], more: int) -> list[str]:
+    def balanced(self, have: Sequence[str], more: int, classes: Sequence[str]) -> list[str]:
         """Return ``more`` cues in random order that even out the classes in ``have``."""
-        classes = self.random.permutation(self.status().classes).tolist()
+        classes = self.random.permutation(classes).tolist()
         counts, order = Counter(have), []
         for _ in range(more):
             order.append(min(classes, key=counts.__getitem__))
@@ -117,7 +132,7 @@ class Task(ABC):
             best = max(best, done)
             if fruitless >= _FRUITLESS_TRIALS + best:
                 raise UserError(_why_fruitless(status.trials[-fruitless:]))
-            order = order or self.balanced(status.usable, max(1, size - done))
+            order = order or self.balanced(status.usable, max(1, size - done), status.classes)
             cross = min(self.timing.cross, self.timing.calibration_cross)
             yield from self.cue(order.pop(), cross, _OVERRUN_S)
             yield Step("rest", self.timing.rest[0], (markers.TRIAL_END,))
