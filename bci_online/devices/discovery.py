@@ -91,12 +91,11 @@ def find_streams(
             if info.type().casefold() == "eeg" and eeg in (None, info.name()):
                 header_of(info)  # raises if this is the amplifier, and beyond the limits
         if time.monotonic() > deadline or give_up():
-            kind, name = ("EEG stream", eeg)
-            if signals:
-                kind, name = "marker stream or trigger channel", markers
+            kind, name = ("marker", markers) if signals else ("EEG", eeg)
+            nor = ", nor such a trigger channel in the EEG" if signals else ""
             raise UserError(
-                f"No {kind}{f' called {name!r}' if name else ''} was found. Streams in sight: "
-                f"{listing(list(by_header))}. Start the program that sends it, and check the "
-                "firewall. `bci-online streams` lists what is visible, and `bci-online demo` "
+                f"No {kind} stream{f' called {name!r}' if name else ''} was found{nor}. Streams in "
+                f"sight: {listing(list(by_header))}. Start the program that sends it, and check "
+                "the firewall. `bci-online streams` lists what is visible, and `bci-online demo` "
                 "needs no amplifier."
             )

@@ -17,7 +17,7 @@ from bci_online.eeg.markers import CueMatcher
 from bci_online.eeg.triggers import TriggerReader, trigger_columns
 from bci_online.errors import UserError
 from bci_online.files.base import Recording, in_time_order
-from bci_online.files.bids_run import has_sidecars, read_bids_run
+from bci_online.files.bids_run import apply_sidecars, has_sidecars
 from bci_online.files.cue_source import Sources, choose_cues
 from bci_online.files.edf import Annotation, discontinuous_records
 from bci_online.session.commands import Start
@@ -58,8 +58,8 @@ class RawRecording(Recording):
             with warnings.catch_warnings(record=True, action="always") as said:
                 raw = mne.io.read_raw(path, verbose="warning")
                 annotations = records.annotations if records else _annotations(raw)
-                if has_sidecars(path):
-                    raw, annotations = _with_sidecars(path, annotations)
+            if has_sidecars(path) and (events := apply_sidecars(path, raw)) is not None:
+                annotations = events + [a for a in annotations if _is_bad(a) or _is_break(a)]
             recording = cls(raw, path, annotations)
         except UserError:
             raise
@@ -149,13 +149,6 @@ def _annotations(raw: "mne.io.BaseRaw") -> list[Annotation]:
     notes = raw.annotations
     onsets, texts = (notes.onset - raw.first_time).tolist(), map(str, notes.description)
     return list(zip(onsets, notes.duration.tolist(), texts, strict=True))
-
-
-def _with_sidecars(path: Path, own: list[Annotation]) -> tuple["mne.io.BaseRaw", list[Annotation]]:
-    """Let a BIDS run's table replace the file's own annotations, except its marks of damage."""
-    raw, events = read_bids_run(path)
-    spoiled = [one for one in own if _is_bad(one) or _is_break(one)]
-    return raw, own if events is None else events + spoiled
 
 
 def _is_bad(annotation: Annotation) -> bool:

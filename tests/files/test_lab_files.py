@@ -283,8 +283,9 @@ def test_bad_channels_of_any_run_are_left_out_and_bad_spans_flagged(take, warned
         lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n",
         lambda text: text.replace(".", ","),
         lambda text: text.replace("left", '"left"') + "\t\t\t\t\n",
+        lambda text: text.replace("\t", ";").replace(".", ",").replace("trial_type", "Trial Type"),
     ],
-    ids=["clean", "windows", "decimal commas", "spreadsheet"],
+    ids=["clean", "windows", "decimal commas", "spreadsheet", "semicolons"],
 )
 def test_bids_events_are_named_by_their_table(take, assert_as_clean, saved):
     run = mne_bids.BIDSPath("1", task="mi", root="bids", datatype="eeg")

@@ -166,7 +166,7 @@ print(*(item.text for item in heard if isinstance(item, Notice)))
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the file size with setrlimit")
 def test_a_full_disk_is_shown_and_loses_nothing_once_there_is_room(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", ":".join(map(str, Path(__file__).parents[1:3])))
     said = subprocess.check_output([sys.executable, "-c", FULL_DISK], text=True)
     assert "can't be written" in said
     assert "nothing lost" in said
