@@ -67,7 +67,11 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 
 @click.command()
 @options.stream
-@click.option("--markers", metavar="NAME", help="Take the cues from this stream, not the window.")
+@click.option(
+    "--markers",
+    metavar="NAME",
+    help="Take the cues from this stream, its channel NAME:2, or a trigger channel.",
+)
 @options.events
 @options.labels
 @options.decoding

@@ -1,4 +1,4 @@
-"""A blinded study's allocation file: each participant's group, and whether it gets sham feedback."""
+"""A blinded study's allocation file: each ID's group, and whether its feedback is sham."""
 
 import csv
 import re
@@ -24,7 +24,7 @@ def allocated(settings: Settings) -> Settings:
     own = [(n, row) for n, row in rows if row[0].casefold().removeprefix("sub-") == wanted]
     if len(own) != 1:
         raise UserError(
-            f"{path} has {len(own)} rows for the participant {settings.participant}, and needs one. "
+            f"{path} has {len(own)} rows for {settings.participant}, and needs one. "
             "Check the ID: a spreadsheet drops the zeros of one such as 007."
         )
     ((line, (_, group, sham)),) = own

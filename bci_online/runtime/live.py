@@ -52,7 +52,9 @@ class LiveSession(ShownSession):
             settings, source, lambda name: load_own(str(folder / name), settings)
         )
         engine.outputs += open_outputs(settings, source.classes, host.post)
-        self._eeg, markers = connect(settings.stream, settings.markers, lambda: host.cancelled)
+        self._eeg, markers = connect(
+            settings.stream, settings.markers, lambda: host.cancelled, settings.labels
+        )
         header = self._eeg.header
         if not host.windows:  # otherwise the operator names channels at the cap check
             engine.check(header)
@@ -73,17 +75,16 @@ class LiveSession(ShownSession):
         )
         self._ends_at = local_clock() + (settings.duration or math.inf)
         self._arrived = 0.0
-        self._pulse = (
-            0.0 if settings.send else math.inf,
-            True,
-        )  # when the next is due, and the last
+        self._pulse_due, self._receiving = 0.0 if settings.send else math.inf, True
         self._latencies: list[float] = []
         self._cap: CapMonitor | None = None
         self._n_reused = 0
         self._cue_due: float | None = None
         engine.outputs.append(self._take)
         self.results = Results(folder, engine, kind="live", simulated=header.simulated)
-        simulated = " The participant is simulated." if header.simulated else ""
+        simulated = (
+            " It is a rehearsal: simulated, or played from a file." if header.simulated else ""
+        )
         engine.emit(Notice(f"Recording {header} into {folder}.{simulated}", "info"))
         if minutes < _AMPLE_MINUTES:
             engine.emit(Notice(room))
@@ -117,10 +118,11 @@ class LiveSession(ShownSession):
             self._conductor.painted(local_clock())
         self.over |= now >= self._ends_at
         receiving = self._eeg.link == "ok"
-        if now >= self._pulse[0] or receiving != self._pulse[1]:
-            self._pulse = (now + 1 if self.settings.send else math.inf, receiving)
+        if now >= self._pulse_due or receiving != self._receiving:
+            self._pulse_due = now + 1 if self.settings.send else math.inf
+            self._receiving = receiving
             self.engine.emit(Pulse(receiving))
-        return min(self._conductor.due, self._ends_at, self._pulse[0])
+        return min(self._conductor.due, self._ends_at, self._pulse_due)
 
     def finish(self) -> None:
         self.over = True

@@ -78,7 +78,8 @@ def _result_line(results: Results) -> str:
 def _control_line(status: Status) -> str:
     line, control = f"{status.n_selections} commands.", status.control
     if control and control.carried_out is not None:
-        line += f" {control.n_carried_out} of {control.n_intentions} intentions carried out ({control.carried_out:.0%})"
+        line += f" {control.n_carried_out} of {control.n_intentions} intentions"
+        line += f" carried out ({control.carried_out:.0%})"
         if control.time_to_command_s is not None:
             line += f", after {control.time_to_command_s:.1f} s"
         line += "."

@@ -53,7 +53,7 @@ class Control:
     Attributes
     ----------
     log : array of float
-        Per window: its time, its length, the best evidence or NaN, that class, and whether it fired.
+        Per window: its time and length, the best evidence or NaN, its class, whether it fired.
     """
 
     def __init__(self, settings: ControlSettings, classes: Sequence[str]) -> None:

@@ -183,7 +183,7 @@ class Engine:
             control=sliding.score(final=self._state is State.OVER),
             steering=bool(referee and referee.open),
             points=self._points,
-            difficulty=referee and referee.difficulty,
+            difficulty=referee.difficulty if referee else None,
             calibration_of=self._calibration_of,
         )
 

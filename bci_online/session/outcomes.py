@@ -95,7 +95,7 @@ class Sham:
             self._lots = (self._random.permutation(_SHAM_ROUND) < n_successes).tolist()
             self._n_drawn += _SHAM_ROUND
         if not self._lots.pop():
-            target = (target + self._random.integers(1, self._n_classes)) % self._n_classes
+            target = (target + int(self._random.integers(1, self._n_classes))) % self._n_classes
         strength = _SHAM_LEAD * self._random.uniform(0.7, 1.3)
         self._lean = strength * 2 * (np.eye(self._n_classes)[target] - 1 / self._n_classes)
 
