@@ -53,11 +53,15 @@ class _Noise:
 
 
 class SimulatedParticipant:
-    """Makes microvolts. After a cue, mu and beta fade over the area of the imagined limb."""
+    """Makes microvolts. After a cue, mu and beta fade over the area of the imagined limb.
+
+    ``skill`` scales that, from 0 for not at all to 1.
+    """
 
     def __init__(self, labels: list[str], rate: float, seed: int = 0) -> None:
         self.rate = rate
         self.count = 0
+        self.skill = 1.0
         self._random = random = np.random.default_rng(seed)
         self._sites = np.array([_position(label) for label in labels])
         areas = _MOTOR_AREAS + random.normal(0, 0.1, _MOTOR_AREAS.shape)
@@ -92,7 +96,7 @@ class SimulatedParticipant:
         since = times - cued_at / self.rate
         imagining = (since >= _IMAGERY_S[0]) & (since < _IMAGERY_S[1])
         change = np.subtract(_RHYTHM_LEFT.get(label, (1,) * 5), 1)[:, None] * imagining
-        change, self._fading = sosfilt(self._response, change, zi=self._fading)
+        change, self._fading = sosfilt(self._response, self.skill * change, zi=self._fading)
         rhythms = (1 + change) * (self._mu(random, n_times) + 0.6 * self._beta(random, n_times))
 
         phase = np.clip((times - self._blink_at) / _BLINK_S, 0, 1)
