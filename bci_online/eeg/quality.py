@@ -22,6 +22,7 @@ NOISY_RATIO = 4.0  # of the band's RMS to the cap's median
 BRIDGED = 1e-3  # of `unlikeness`; sound neighbours have about 0.03
 _ALL_ALIKE = 0.01  # the median pair of a sound cap has over 0.1
 MAINS_RATIO = 3.0  # of the hum's RMS to the cap's median in the band
+_MOST_SPECTRA = 256
 CHECKED_S = 4.0
 EVERY_S = 15.0
 SPECTRUM_HZ = np.arange(1.0, 71.0)
@@ -139,6 +140,7 @@ class CapMonitor:
         self.states: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._n_samples = 0
         self._spectra: list[np.ndarray] = []
+        self._kept_every = 1
         self._factors: Counter[float] = Counter()
         self._collected: list[np.ndarray] = []
 
@@ -175,8 +177,12 @@ class CapMonitor:
         self._factors[units.factor] += 1
         for column, state in enumerate(check.states):
             self.states[column][state] += 1
+        if (self._factors.total() - 1) % self._kept_every:
+            return
         spectra = [np.interp(SPECTRUM_HZ, check.frequencies, one, right=0) for one in check.power.T]
         self._spectra.append(np.array(spectra, np.float32))
+        if len(self._spectra) == _MOST_SPECTRA:  # an even spread serves for their median
+            self._spectra, self._kept_every = self._spectra[::2], 2 * self._kept_every
 
     def faults(self, column: int) -> str:
         """Say what was wrong with a channel, and how often."""
