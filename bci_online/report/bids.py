@@ -1,11 +1,13 @@
 """Adding sessions to a BIDS data set, where nothing that is already there is replaced."""
 
+import contextlib
 import hashlib
 import json
 import re
-import tempfile
+import shutil
 import unicodedata
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from bci_online import __version__
 from bci_online.atomic import write_atomically
 from bci_online.eeg.fingerprint import shared_eeg
 from bci_online.errors import UserError
+from bci_online.files.folder import csv_bytes
 from bci_online.report.methods import methods
 from bci_online.report.runs import read_runs, write_run
 from bci_online.report.sessions import Session
@@ -26,6 +29,7 @@ from bci_online.runtime.replay import ReplayPlan
 TASK = "motorimagery"
 _OWN_KEY = "BciOnline"  # in each run's sidecar
 _DESCRIPTION = "dataset_description.json"
+_GROUP = b"group"
 _NUMBERED = re.compile(r"ses-([0-9]+)")
 
 
@@ -68,11 +72,11 @@ class DataSet:
         folder = _free_folder(self.root / f"sub-{subject}", session.folder.resolve().name)
         self.root.mkdir(parents=True, exist_ok=True)
         # mne-bids rewrites the files that a lab fills in, so it gets a data set of its own.
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as scratch:
-            draft = Path(scratch, "bids")
+        with _scratch_folder(self.root) as scratch:
+            draft = scratch / "bids"
             path = mne_bids.BIDSPath(subject, folder.name[4:], TASK, datatype="eeg", root=draft)
             n_withheld = 0
-            for number, run in enumerate(read_runs(session, plan, Path(scratch)), 1):
+            for number, run in enumerate(read_runs(session, plan, scratch), 1):
                 about = _about(session, study)
                 write_run(run, session, path.copy().update(run=f"{number:02}"), about)
                 n_withheld += run.n_withheld
@@ -82,7 +86,7 @@ class DataSet:
                 self._begin(draft)
             folder.parent.mkdir(exist_ok=True)
             (draft / folder.relative_to(self.root)).rename(folder)
-        self._list(folder.parent.name)
+        self._list(folder.parent.name, session.settings.group)
         return folder, n_withheld
 
     def _begin(self, draft: Path) -> None:
@@ -95,13 +99,32 @@ class DataSet:
             overwrite=True,
         )
 
-    def _list(self, person: str) -> None:
-        """Add a row to the table of participants, whatever columns the lab gave it."""
+    def _list(self, person: str, group: str | None) -> None:
+        """Add a person and their group to the table of participants. No cell is replaced."""
         table = self.root / "participants.tsv"
         lines = table.read_bytes().rstrip(b"\r\n").splitlines() if table.exists() else []
-        if lines and person.encode() not in (line.split(b"\t")[0] for line in lines):
-            lines.append(person.encode() + b"\tn/a" * lines[0].count(b"\t"))
-            write_atomically(table, b"\n".join(lines) + b"\n")
+        if not lines:
+            return
+        rows = [line.split(b"\t") for line in lines]
+        header = rows[0]
+        if not (own := next((row for row in rows if row[0] == person.encode()), None)):
+            rows.append(own := [person.encode()])
+        if group and _GROUP not in header:
+            header.append(_GROUP)
+            self._describe_groups()
+        for row in rows:
+            row += [b"n/a"] * (len(header) - len(row))
+        if group and own[column := header.index(_GROUP)] in (b"n/a", b""):
+            own[column] = csv_bytes([" ".join(group.split())], (), delimiter="\t").rstrip()
+        if (changed := [b"\t".join(row) for row in rows]) != lines:
+            write_atomically(table, b"\n".join(changed) + b"\n")
+
+    def _describe_groups(self) -> None:
+        path = self.root / "participants.json"
+        with contextlib.suppress(OSError, ValueError, TypeError):  # the lab may have changed it
+            columns = json.loads(path.read_text(encoding="utf-8-sig"))
+            ours = {_GROUP.decode(): {"Description": "The participant's group in the study"}}
+            write_atomically(path, (json.dumps(ours | columns, indent=4) + "\n").encode())
 
     def _subject(self, participant: str) -> str:
         """Keep ASCII letters and digits, and add a hash where that would confuse two people."""
@@ -111,6 +134,17 @@ class DataSet:
         label = hashed if not plain or taken or hashed.lower() in self._people else plain
         self._people[label.lower()] = participant
         return label
+
+
+@contextlib.contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """What is made in one of tempfile's folders stays private on Windows, wherever it is moved."""
+    folder = parent / f".{uuid.uuid4().hex[:8]}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _free_folder(person: Path, name: str) -> Path:
@@ -125,6 +159,9 @@ def _about(session: Session, study: Study) -> dict[str, Any]:
         "TaskDescription": methods(session),
         _OWN_KEY: {
             "Participant": session.participant,
+            "Group": session.settings.group,
+            "Sham": session.settings.sham,
+            "Task": session.settings.task_name,
             "Simulated": session.protocol.simulated,
             "ModelTrainedOnThisData": session.protocol.trained_on,
             "ModelSHA256": session.summary["model_hash"],

@@ -22,6 +22,7 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     pages.filters |= {"percent": _percent, "p": _p, "fixed": _fixed, "pathless": _pathless}
+    pages.filters["scaled"] = _scaled
     page = pages.get_template(template).render(version=__version__, **values)
     return page.encode(errors="replace")
 
@@ -38,6 +39,10 @@ def _p(value: float | None) -> str:
 
 def _fixed(value: float | None, digits: int = 2) -> str:
     return _NONE if value is None else f"{value:z.{digits}f}"
+
+
+def _scaled(value: float | None, quantity: Any, sign: str = "") -> str:
+    return _NONE if value is None else f"{value * quantity.scale:{sign}z.{quantity.digits}f}"
 
 
 def _pathless(message: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import mne
 import mne_bids
@@ -21,6 +22,7 @@ from bci_online.eeg.clocks import Track, on_local_clock
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import BadSpan, Marker, Opened, Samples
 from bci_online.eeg.quality import CapMonitor
+from bci_online.eeg.triggers import is_trigger
 from bci_online.files.folder import csv_bytes
 from bci_online.report.sessions import Session
 from bci_online.runtime.replay import ReplayPlan
@@ -39,6 +41,18 @@ _TRIAL_COLUMNS = {
     "prediction": "The class that the decoder chose, if it decided",
     "status": "ok, artifact (decided but flagged), or why there was no decision",
 }
+_OUTCOME_COLUMNS = {
+    "outcome": "What the participant was shown: hit, miss or timeout. It may have been sham",
+    "time_to_outcome_s": "The seconds from the cue to the outcome",
+}
+_VOLTAGES = ("eeg", "eog", "ecg", "emg")
+_DECLARED_TYPES = {  # as streams and MNE spell them, and as MNE does
+    **{kind: kind for kind in (*_VOLTAGES, "resp", "gsr", "temperature")},
+    **dict.fromkeys(("stim", "trig", "trigger", "marker", "markers"), "stim"),
+} | {"ekg": "ecg", "heog": "eog", "veog": "eog", "eda": "gsr", "respiration": "resp"}
+# Many amplifiers declare these as EEG too.
+_NO_ELECTRODE = re.compile(r"acc|gyr|mag|aux|count|batt|time|packet|sample|valid", re.IGNORECASE)
+_LONGEST_NAME = 20
 _TRIAL_TYPE = (
     f"The cued class, a step of the protocol, selected_CLASS for a self-paced selection, "
     f"marker_CODE for another program's marker, {GAP} where samples are missing, "
@@ -118,7 +132,7 @@ def read_runs(session: Session, plan: ReplayPlan, scratch: Path) -> Iterator[Run
             origin = float(item.stamps[0]) if origin is None else origin
             run.write(item.values)
             while selections and origin + selections[0][0] <= item.stamps[-1]:
-                time, name = selections.popleft()
+                time, name, _ = selections.popleft()
                 run.mark(origin + time, f"selected_{name}")
         elif isinstance(item, BadSpan) and run:
             run.mark(item.start, BAD_SPAN, duration=item.stop - item.start)
@@ -173,6 +187,7 @@ def write_run(run: Run, session: Session, path: mne_bids.BIDSPath, about: dict[s
 
     if events:
         columns = _TRIAL_COLUMNS | {f"p_{c}": f"The probability of {c}" for c in session.classes}
+        columns |= _OUTCOME_COLUMNS if session.settings.has_outcomes else {}
         header = ["onset", "duration", "trial_type", "sample", *columns]
         rows = [_row(event, run.header.rate, session, len(header)) for event in events]
         write_atomically(beside("events", ".tsv"), csv_bytes(header, rows, delimiter="\t"))
@@ -180,6 +195,7 @@ def write_run(run: Run, session: Session, path: mne_bids.BIDSPath, about: dict[s
         _write_json(beside("events", ".json"), {k: {"Description": v} for k, v in columns.items()})
     sidecar = json.loads(beside("eeg", ".json").read_text(encoding="utf-8"))
     sidecar.pop("Manufacturer", None)  # mne-bids guesses it from the file format
+    sidecar["EEGReference"] = _reference(run.header) or "n/a"
     sidecar["RecordingType"] = (
         "discontinuous" if any(e.name == GAP for e in events) else "continuous"
     )
@@ -193,18 +209,46 @@ def _channels(run: Run, session: Session) -> tuple[list[str], list[str]]:
         name = " ".join(label.replace(",", " ").split()) or f"ch{number}"
         names.append(f"{name}-{number}" if name in names else name)
     types = [
-        "eeg" if one in session.summary["channels"] else channel_type(one) for one in run.labels
+        "eeg" if label in session.summary["channels"] else _type(label, channel.kind)
+        for label, channel in zip(run.labels, run.header.channels, strict=True)
     ]
     if "eeg" not in types:  # nothing is named after a site, so there is no telling
         types = ["eeg" if kind == "misc" else kind for kind in types]
     return names, types
 
 
+def _type(label: str, declared: str) -> str:
+    """Go by the stream's word, unless that is EEG or none and the label says more."""
+    kind, by_label = _DECLARED_TYPES.get(declared.strip().lower()), channel_type(label)
+    if kind not in (None, "eeg"):
+        return str(kind)
+    if by_label != "misc":
+        return by_label
+    if is_trigger(label):
+        return "stim"
+    return "eeg" if kind and not _NO_ELECTRODE.match(label) else "misc"
+
+
+def _reference(header: StreamHeader) -> str | None:
+    """Return the reference, if the stream describes it as XDF's convention has it."""
+    if (
+        not header.xml
+        or (node := ElementTree.fromstring(header.xml).find("desc/reference")) is None
+    ):
+        return None
+    if node.findtext("common_average", "").strip().lower() == "yes":
+        return "common average"
+    if node.findtext("subtracted", "").strip().lower() == "no":
+        return None  # it was only recorded, as one more channel
+    names = ((one.text or "").strip() for one in node.findall("label") or [node])
+    return ", ".join(name for name in names if 0 < len(name) <= _LONGEST_NAME)
+
+
 def _brainvision(run: Run, names: list[str], types: list[str], events: Sequence[RunEvent]) -> Path:
     """Give the samples a header and markers. pybv itself would need them all in memory."""
     channels = run.header.channels
     volts = [
-        kind != "misc" or bool(one.known_unit) for one, kind in zip(channels, types, strict=True)
+        kind in _VOLTAGES or bool(one.known_unit) for one, kind in zip(channels, types, strict=True)
     ]
     scales = np.where(volts, run.quality.unit_factor, 1) * [one.factor for one in channels]
     pybv.write_brainvision(
@@ -229,7 +273,10 @@ def _row(event: RunEvent, rate: float, session: Session, width: int) -> list[Any
     duration = session.features.window[1] if event.name in session.classes else event.duration
     row: list[Any] = [event.sample / rate, duration, event.name, event.sample]
     if trial := event.trial:
-        row += (*(getattr(trial, name) or "n/a" for name in _TRIAL_COLUMNS), *trial.probabilities)
+        row += (getattr(trial, name) or "n/a" for name in _TRIAL_COLUMNS)
+        row += trial.probabilities or ["n/a"] * len(session.classes)
+        if session.settings.has_outcomes:
+            row += (getattr(trial, name) or "n/a" for name in _OUTCOME_COLUMNS)
     return row + ["n/a"] * (width - len(row))
 
 

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from bci_online.calibration.rest import INTENDED_S, MEMORY_S
 from bci_online.eeg import quality
+from bci_online.eeg.chain import SHORT_WINDOW_S
 from bci_online.errors import UserError
 from bci_online.report import figures, gaze, physiology
 from bci_online.report.methods import methods
 from bci_online.report.page import render
 from bci_online.report.sessions import Session
 from bci_online.report.signals import Signals, read_signals
-from bci_online.report.statistics import mean_and_error, performance
+from bci_online.report.statistics import Moments, performance
+from bci_online.report.survey import Survey
 from bci_online.session.events import Trial
 
 _FEWEST_MAPPED = 3
@@ -41,66 +44,63 @@ def session_report(session: Session) -> tuple[bytes, str | None]:
         },
         trial_figure=tests and figures.trial_by_trial(tests, session.classes),
         selection_figure=session.selections
-        and figures.selections(session.selections, session.classes),
+        and figures.selections(session.selections, session.commands),
+        control_figure=_control_curve(session),
         rejected=rejected,
         missing=missing,
         signals=signals,
-        course_figure=signals and _probabilities(session, signals, tests),
-        erd=signals and _erd(session, signals),
-        eyes=signals and _eyes(session, signals),
+        course_figure=signals and _evidence(session, signals, tests),
+        erd=signals and _erd(session, signals.survey),
         cap=signals and _cap(session, signals),
         methods=methods(session),
         physiology=physiology,
         gaze=gaze,
         quality=quality,
+        intended_s=INTENDED_S,
+        short_window_s=SHORT_WINDOW_S,
+        memory_s=MEMORY_S,
     )
     return page, missing
 
 
-def _probabilities(session: Session, signals: Signals, tests: list[Trial]) -> str | None:
-    times = np.arange(1 / signals.window_rate, signals.end_s + 1e-9, physiology.BIN_S)
+def _control_curve(session: Session) -> str | None:
+    control = session.control
+    if not (control and control.curve and control.n_intentions and control.rest_minutes):
+        return None
+    return figures.control_curve(control, len(session.commands))
+
+
+def _evidence(session: Session, signals: Signals, tests: list[Trial]) -> str | None:
+    times = np.arange(1 / signals.window_rate, signals.survey.end_s + 1e-9, physiology.BIN_S)
     courses = {}
     for column, name in enumerate(session.classes, 1):
         tables = (signals.windows.get(trial.trial) for trial in tests if trial.label == name)
-        courses[name] = np.array(
-            [
-                np.interp(times, table[:, 0], table[:, column], np.nan, np.nan)
-                for table in tables
-                if table is not None
-            ]
+        courses[name] = Moments(
+            np.interp(times, table[:, 0], table[:, column], np.nan, np.nan)
+            for table in tables
+            if table is not None
         )
-    if not (signals.reproduced and any(map(len, courses.values()))):
+    if not (signals.reproduced and any(one.n for one in courses.values())):
         return None
-    return figures.probability_courses(times, courses, session.features.window[1])
+    return figures.evidence_courses(times, courses, session.features.window[1])
 
 
-def _erd(session: Session, signals: Signals) -> dict[str, Any] | None:
-    pairs = zip(session.trials, signals.binned, strict=False)
-    clean = [binned for trial, binned in pairs if binned and trial.status != "artifact"]
-    if not clean:
+def _erd(session: Session, survey: Survey) -> dict[str, Any] | None:
+    rhythms, rows = survey.rhythms, survey.rhythms.rows()
+    if not (sites := {name: rows[name] for name in physiology.hand_sites(list(rows))}):
         return None
-    times, changes = physiology.log_change(clean)
-    labels = np.array([trial.label for trial in clean])
-    by_class = {name: changes[labels == name] for name in session.classes}
-    alive = np.isfinite(changes[:, 0, :, 0]).mean(axis=0) > 0.5
-    rows = {name: row for row, name in enumerate(signals.channels) if alive[row]}
-    if not (sites := physiology.hand_sites(list(rows))):
-        return None
-    window = start, end = session.features.window
-    scored = (times >= min(start, times[-1])) & (times <= end)
-    means = {
-        name: physiology.percent(mean_and_error(values[..., scored].mean(axis=-1))[0])
-        for name, values in by_class.items()
-        if len(values)
-    }
-    at_sites = [rows[name] for name in sites]
-    courses = {name: values[:, :, at_sites] for name, values in by_class.items()}
+    changes = {name: rhythms.changes.get(name, Moments()) for name in session.classes}
+    means = {name: physiology.percent(rhythms.scored(name)) for name in changes if changes[name].n}
+    r_squared = rhythms.r_squared()
     return {
-        "sites": sites,
-        "averaged": physiology.averaged(signals.channels),
-        "courses": figures.erd_courses(times, courses, sites, window),
-        "table": {name: values[:, at_sites].ravel().tolist() for name, values in means.items()},
+        "sites": list(sites),
+        "averaged": physiology.averaged(survey.channels),
+        "courses": figures.erd_courses(rhythms.times, changes, sites, survey.window),
+        "table": {
+            k: values[:, list(sites.values())].ravel().tolist() for k, values in means.items()
+        },
         "maps": _maps(means, rows),
+        "r_squared": r_squared and figures.r_squared_maps({"": r_squared}),
     }
 
 
@@ -114,24 +114,11 @@ def _maps(means: Mapping[str, np.ndarray], rows: Mapping[str, int]) -> str | Non
     return figures.scalp_maps(picked, list(mapped))
 
 
-def _eyes(session: Session, signals: Signals) -> dict[str, Any]:
-    channels = physiology.eye_channels(signals.channels)
-    trials = list(filter(None, signals.binned[: len(session.trials)]))
-    rows = [signals.channels.index(name) for name in channels]
-    checks = gaze.eye_check(trials, rows, session.features.window)
-    return {
-        "channels": channels,
-        "decoded": [name for name in channels if name in session.summary["channels"]],
-        "checks": checks,
-        "predictive": any(check.p_value < gaze.THRESHOLD for check in checks.values()),
-    }
-
-
 def _cap(session: Session, signals: Signals) -> dict[str, Any] | None:
     checked, labels = signals.quality, session.summary["labels"]
     if not checked or (spectra := checked.spectra()) is None or len(labels) != len(spectra):
         return None
-    shown = {name: labels.index(name) for name in signals.channels} or {
+    shown = {name: labels.index(name) for name in signals.survey.channels} or {
         f"channel {column + 1}": column for column in range(len(labels))
     }
     used = [shown[name] for name in session.summary["channels"] if name in shown]

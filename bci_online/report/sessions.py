@@ -5,26 +5,31 @@ import csv
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
+from statistics import median
 from typing import Any
 
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
 from bci_online.decoders.pipeline import names_a_file
 from bci_online.eeg.features import Features
+from bci_online.eeg.markers import REST
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 from bci_online.files import folder as files
 from bci_online.files.recording import open_recording
 from bci_online.files.xdf_session import SessionRecording
 from bci_online.runtime.replay import ReplayPlan
+from bci_online.session.control_scores import ControlScore
 from bci_online.session.events import Trial
 from bci_online.session.scores import Overlaps, Score, score
 from bci_online.session.settings import ANONYMOUS, Settings
 
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, csv.Error)
 _SUMMARY_KEYS = (
     *("kind", "started", "complete", "declared_rate", "measured_rate", "gaps", "lost_samples"),
     *("labels", "channels", "dropped", "notes", "warnings", "versions"),
@@ -43,9 +48,12 @@ class Protocol:
         Of the calibration in the session itself: ``none`` and 0 if there was none.
     reused
         The kind of an earlier calibration that was used, if one was.
+    personal
+        Whether the model is the person's own, which goes from day to day or learns.
     """
 
     classes: tuple[str, ...]
+    task: str
     decoder: str
     model: str
     calibration: str
@@ -54,18 +62,28 @@ class Protocol:
     borrowed: bool
     adaptive: bool
     learns: bool
+    personal: bool
     simulated: bool
     trained_on: bool
     model_name: str = field(compare=False)
+
+    @property
+    def pooled(self) -> "Protocol":
+        """What a study pools by. A person's first day begins otherwise than their later ones."""
+        return replace(self, calibration="", slice_size=0, reused="") if self.personal else self
 
     def __str__(self) -> str:
         steps = [f"an earlier {self.reused} calibration"] if self.reused else []
         if self.slice_size:
             steps.append(f"{self.calibration} calibration on {self.slice_size} trials")
-        adaptive = ", adaptive" if self.adaptive else ""
-        adaptive += ", learning" if self.learns else ""
-        adaptive += ", borrowed from another participant" if self.borrowed else ""
-        return f"{' and '.join(steps) or 'no calibration'}{adaptive}"
+        otherwise = "no calibration" if self.calibration else "each person's own models"
+        remarks = {
+            "adaptive": self.adaptive,
+            "learning": self.learns,
+            "borrowed from another participant": self.borrowed,
+            self.task: self.task != "cues",
+        }
+        return ", ".join((" and ".join(steps) or otherwise, *filter(remarks.get, remarks)))
 
 
 def protocol_of(
@@ -78,17 +96,19 @@ def protocol_of(
         lineage = (earlier.decoder, earlier.origin, earlier.features.bands, earlier.features.window)
         model = hashlib.sha256(json.dumps(lineage, sort_keys=True).encode()).hexdigest()
         model_name = "saved calibration"
-    if settings.learn or settings.model == "last":  # a person's own models are one way of decoding
+    personal = settings.learn or settings.model == "last"
+    if personal:  # a person's own models are one way of decoding
         described = summary["model"]["description"]
-        ancestry = [
-            described.get(key) for key in ("Decoder", "Trained on", "People", "Band", "Epoch")
-        ]
+        # Without source people, what it was trained on is the person, and differs for each.
+        keys = ("Decoder", "Band", "Epoch", *("Trained on", "People") * ("People" in described))
+        ancestry = [described.get(key) for key in keys]
         model = hashlib.sha256(json.dumps(ancestry).encode()).hexdigest()
         model_name = "the person's own, from " + described["Decoder"]
     owner = summary.get("calibration_of")
     calibrated = bool(summary["calibrations"])
     return Protocol(
         classes=tuple(summary["classes"]),
+        task=settings.task_name,
         decoder=summary["model"]["decoder"],
         model=model,
         calibration=summary["calibration"] if calibrated else "none",
@@ -97,6 +117,7 @@ def protocol_of(
         borrowed=settings.borrow_calibration and owner not in (None, settings.participant),
         adaptive=settings.adaptive,
         learns=settings.learn,
+        personal=personal,
         simulated=summary["simulated"],
         trained_on=summary.get("trained_on_this_data", False),
         model_name=model_name,
@@ -105,7 +126,17 @@ def protocol_of(
 
 @dataclass(frozen=True, eq=False)
 class Session:
-    """What a live session or a replay left. ``rebuilt`` results come from replaying a crash."""
+    """What a live session or a replay left.
+
+    Attributes
+    ----------
+    selections
+        Each one's time, class and run. Format 1 has no runs.
+    rebuilt
+        Whether the results come from replaying a crash.
+    format_1
+        Whether release 0.1.0 made it, with that release's feedback, selections and labels.
+    """
 
     folder: Path
     summary: dict[str, Any]
@@ -113,13 +144,20 @@ class Session:
     features: Features
     protocol: Protocol
     trials: list[Trial]
-    selections: list[tuple[float, str]]
+    selections: list[tuple[float, str, int | None]]
+    control: ControlScore | None
+    format_1: bool
     rebuilt: bool = False
 
     @property
     def classes(self) -> tuple[str, ...]:
         """The classes, in the order of the probabilities."""
         return self.protocol.classes
+
+    @property
+    def commands(self) -> list[str]:
+        """The classes that can be selected at one's own pace."""
+        return [name for name in self.classes if name != REST or self.format_1]
 
     @property
     def live(self) -> bool:
@@ -138,6 +176,28 @@ class Session:
     def score(self) -> Score:
         """The test trials' tally."""
         return score(self.trials, self.classes)
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        """How many trials were shown as a ``hit``, a ``miss`` and a ``timeout``."""
+        return Counter(trial.outcome for trial in self.trials if trial.outcome)
+
+    @property
+    def hit_rate(self) -> float | None:
+        """The hits' share of the outcomes."""
+        return self.outcomes["hit"] / self.outcomes.total() if self.outcomes else None
+
+    @property
+    def time_to_hit_s(self) -> float | None:
+        """The median, from the cue."""
+        times = [one.time_to_outcome_s or 0 for one in self.trials if one.outcome == "hit"]
+        return median(times) if times else None
+
+    @property
+    def points(self) -> int | None:
+        """Those of all its blocks, in the targets task."""
+        by_run = self.summary.get("points_by_run", {})
+        return sum(by_run.values()) if self.settings.task == "targets" else None
 
     @property
     def inputs(self) -> list[tuple[str, str]]:
@@ -171,6 +231,8 @@ class Session:
             if first.model_sha256 == self.summary["model_hash"]:
                 del given["model"]
             differing = {name for name, value in given.items() if value != recorded[name]}
+            if "model" in given or "model" in changes:  # another model forgets these
+                differing |= {"classes", "decoder", "band", "window"}
             given = {name: given[name] for name in differing | {"calibration"}}
         return ReplayPlan(paths, given | changes)
 
@@ -214,16 +276,25 @@ def read_session(folder: Path) -> Session:
 
 def _rebuild(folder: Path) -> Session:
     with tempfile.TemporaryDirectory() as scratch:
-        plan = ReplayPlan([folder / files.RECORDING], {"out": scratch})
-        if not plan.own:
+        own = open_recording(folder / files.RECORDING)
+        if not isinstance(own, SessionRecording):
             raise UserError(
                 f"{folder} holds another program's recording, and no results. "
                 "Run `bci-online replay` on it, and give the folder that this makes."
             )
-        plan.run(lambda _: None, lambda: False)
+        # Today's rule would select otherwise than the participant saw.
+        as_stored = own.format == 1 and own.settings.self_paced
+        changes = {"out": scratch, "self_paced": own.settings.self_paced and not as_stored}
+        ReplayPlan([own.path], changes).run(lambda _: None, lambda: False)
         session = _read(Path(scratch), models=folder)
-    summary = session.summary | {"kind": "live", "started": plan.own.started, "inputs": []}
-    return replace(session, folder=folder, summary=summary, rebuilt=True)
+    summary = session.summary | {"kind": "live", "started": own.started, "inputs": []}
+    session = replace(session, folder=folder, summary=summary, rebuilt=True)
+    if as_stored:
+        protocol = replace(session.protocol, task=own.settings.task_name)
+        session = replace(session, settings=own.settings, protocol=protocol)
+        with contextlib.suppress(*_DAMAGE):
+            session = replace(session, selections=_selections(folder, session.classes))
+    return replace(session, format_1=own.format == 1)
 
 
 def _read(folder: Path, models: Path | None = None) -> Session:
@@ -235,14 +306,7 @@ def _read(folder: Path, models: Path | None = None) -> Session:
         if summary["reused_calibration"]:
             reused = sorted((models or folder).glob(f"reused-*{MODEL_SUFFIX}"))
             earlier = load_model(reused[-1] if reused else folder / files.SOURCE_MODEL)
-        # The tables put a ' before text that a spreadsheet would run.
-        spelled = {f"'{name}": name for name in classes} | {name: name for name in classes}
-        selections = []
-        if settings.self_paced:
-            selections = _rows(
-                folder / files.SELECTIONS, lambda at, name, *_: (float(at), spelled[name])
-            )
-
+        spelled = _spelled(classes)
         features, overlaps = Features.model_validate(summary["model"]["features"]), Overlaps()
 
         def trial(*row: str) -> Trial:
@@ -269,12 +333,27 @@ def _read(folder: Path, models: Path | None = None) -> Session:
             features,
             protocol_of(summary, settings, file_name(settings.model), earlier),
             _rows(folder / files.PREDICTIONS, trial),
-            selections,
+            _selections(folder, classes) if settings.self_paced else [],
+            ControlScore(**summary["control"]) if summary.get("control") else None,
+            format_1="task" not in summary,
         )
-    except (OSError, ValueError, LookupError, TypeError, csv.Error):
+    except _DAMAGE:
         raise UserError(
             f"The results in {folder} are damaged or incomplete. Replay the recording again."
         ) from None
+
+
+def _spelled(classes: Sequence[str]) -> dict[str, str]:
+    """The tables put a ' before text that a spreadsheet would run."""
+    return {f"'{name}": name for name in classes} | {name: name for name in classes}
+
+
+def _selections(folder: Path, classes: Sequence[str]) -> list[tuple[float, str, int | None]]:
+    spelled = _spelled(classes)
+    return _rows(
+        folder / files.SELECTIONS,
+        lambda at, name, run="", *_: (float(at), spelled[name], int(run) if run else None),
+    )
 
 
 def _rows(path: Path, parse: Callable[..., Any]) -> list[Any]:

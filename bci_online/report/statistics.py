@@ -1,8 +1,10 @@
 """The statistics of a session and of a group. They count trials and people, never windows."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import linear_regression
 
 import numpy as np
 from scipy import stats
@@ -97,8 +99,77 @@ def group(accuracies: Sequence[float], chance: float) -> Group:
     )
 
 
-def mean_and_error(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean over the first axis and its standard error, leaving NaN out."""
-    known = np.ma.masked_invalid(values)
-    error = known.std(axis=0, ddof=1) / np.ma.sqrt(known.count(axis=0))
-    return np.ma.filled(known.mean(axis=0), np.nan), np.ma.filled(error, np.nan)
+class Moments:
+    """The running mean of arrays of one shape, leaving NaN out. ``n`` counts the arrays."""
+
+    def __init__(self, arrays: Iterable[np.ndarray] = ()) -> None:
+        self.n = 0
+        self.counts = self.sums = self.squares = np.zeros(())
+        for values in arrays:
+            self.add(values)
+
+    def add(self, values: np.ndarray) -> None:
+        """Take one more."""
+        known = np.isfinite(values)
+        values = np.where(known, values, 0).astype(float)
+        self.n += 1
+        self.counts, self.sums = self.counts + known, self.sums + values
+        self.squares = self.squares + values**2
+
+    @property
+    def mean(self) -> np.ndarray:
+        """NaN where nothing is known."""
+        return self.sums / np.where(self.counts, self.counts, np.nan)
+
+    @property
+    def scatter(self) -> np.ndarray:
+        """The summed squares around the mean."""
+        return np.maximum(self.squares - self.sums**2 / np.maximum(self.counts, 1), 0)
+
+    @property
+    def error(self) -> np.ndarray:
+        """The mean's standard error."""
+        counts = np.where(self.counts > 1, self.counts, np.nan)
+        return np.sqrt(self.scatter / (counts - 1) / counts)
+
+
+def r_squared(classes: Sequence[Moments]) -> np.ndarray:
+    """Return the share of the variance that the classes explain. NaN unless each has two values."""
+    counts, sums = (
+        np.array([one.counts for one in classes]),
+        np.array([one.sums for one in classes]),
+    )
+    counts = np.where(counts > 1, counts, np.nan)
+    between = (counts * (sums / counts - sums.sum(0) / counts.sum(0)) ** 2).sum(0)
+    return between / (between + sum(one.scatter for one in classes) + 1e-30)
+
+
+def slope(values: Sequence[float | None]) -> float | None:
+    """Return the least-squares change from one value to the next, if two or more are known."""
+    known = [(step, value) for step, value in enumerate(values) if value is not None]
+    return linear_regression(*zip(*known, strict=True)).slope if len(known) > 1 else None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One group's mean less another's, with Welch's 95% interval and two-sided test.
+
+    Those are None unless each group has two people, and someone differs from their group.
+    """
+
+    size: float
+    interval: tuple[float, float] | None = None
+    t: float | None = None
+    df: float | None = None
+    p: float | None = None
+
+
+def difference(one: Sequence[float], other: Sequence[float]) -> Difference:
+    """Compare two groups, each with one value per person."""
+    size = float(np.mean(one) - np.mean(other))
+    if min(len(one), len(other)) < 2 or np.ptp(one) + np.ptp(other) < 1e-12:
+        return Difference(size)
+    with warnings.catch_warnings(action="ignore"):  # of a group whose people all scored the same
+        test = stats.ttest_ind(one, other, equal_var=False)
+    low, high = map(float, test.confidence_interval())
+    return Difference(size, (low, high), *map(float, (test.statistic, test.df, test.pvalue)))

@@ -11,6 +11,7 @@ from bci_online.errors import UserError
 from bci_online.files.folder import CAP_CHECK, RECORDING
 from bci_online.files.recording import open_recording
 from bci_online.ordering import natural_order
+from bci_online.report.cache import Cache
 from bci_online.report.sessions import Session, is_session, read_session
 
 _DEEPEST = 4
@@ -29,6 +30,7 @@ class Study:
     keys: dict[Session, set[str]]
     fingerprints: dict[Session, list[str]]
     unreadable: dict[Path, str]
+    cache: Cache
 
     def name(self, folder: Path) -> str:
         """Return a session's folder as seen from the study's."""
@@ -71,11 +73,12 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
             "as recordings/sub-P01/ses-001, or one that holds several, such as recordings."
         )
     replayed = [one for session in sessions for one in session.summary.get("inputs", ())]
-    keys = {session: _keys(session, replayed, hashed) for session in sessions}
+    cache = Cache(folder)
+    keys = {session: _keys(session, replayed, hashed, cache) for session in sessions}
     live_keys = {key for one in sessions if one.live for key in keys[one]}
     foreign = any(one["sha256"] not in live_keys for one in replayed)
     fingerprints = {
-        one: _fingerprints(one, live_keys) if hashed or foreign else [] for one in sessions
+        one: _fingerprints(one, live_keys, cache) if hashed or foreign else [] for one in sessions
     }
     _join_copies(keys, fingerprints)
     recorded = {key: one.summary["started"] for one in sessions if one.live for key in keys[one]}
@@ -85,14 +88,16 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
         began = min(times, default=session.summary["started"])
         return natural_order(session.participant), began, not session.live
 
-    return Study(folder, sorted(sessions, key=order), keys, fingerprints, unreadable)
+    return Study(folder, sorted(sessions, key=order), keys, fingerprints, unreadable, cache)
 
 
-def _fingerprints(session: Session, live_keys: set[str]) -> list[str]:
+def _fingerprints(session: Session, live_keys: set[str], cache: Cache) -> list[str]:
     """Return those of a session's recordings, except any that a live session stands for."""
     if session.live:
-        with contextlib.suppress(UserError):
-            return [open_recording(session.folder / RECORDING).fingerprint(session.settings)]
+        path, settings = session.folder / RECORDING, session.settings
+        with contextlib.suppress(UserError, OSError):
+            made_from = "fingerprint", cache.sha256(path), settings.labels
+            return [cache.get(made_from, lambda: open_recording(path).fingerprint(settings))]
     inputs = session.summary.get("inputs", ())
     return [one.get("fingerprint", "") for one in inputs if one["sha256"] not in live_keys]
 
@@ -109,7 +114,7 @@ def _join_copies(keys: dict[Session, set[str]], fingerprints: dict[Session, list
             keys[other].add(key)
 
 
-def _keys(session: Session, replayed: list[dict[str, str]], hashed: bool) -> set[str]:
+def _keys(session: Session, replayed: list[dict[str, str]], hashed: bool, cache: Cache) -> set[str]:
     if not session.live:
         return {sha256 for _, sha256 in session.inputs}
     began = (session.summary["started"], session.settings.participant, session.settings.timing.seed)
@@ -121,8 +126,7 @@ def _keys(session: Session, replayed: list[dict[str, str]], hashed: bool) -> set
             one["sha256"] for one in replayed if PureWindowsPath(one["path"]).parts[-3:] == tail
         }
     elif hashed or replayed:  # it is slow, and needed only to tell replays from their originals
-        with path.open("rb") as file:
-            keys.add(hashlib.file_digest(file, "sha256").hexdigest())
+        keys.add(cache.sha256(path))
     return keys
 
 

@@ -1,0 +1,75 @@
+"""What a study's report has worked out before, so that one more session costs one session's time.
+
+An entry's key is a hash of all that it was made from, this program's code among it. So an entry
+is never brought up to date: it is no longer asked for, and is left out at the next save.
+"""
+
+import contextlib
+import functools
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from bci_online.atomic import write_atomically
+
+CACHE = ".report-cache"
+_LIBRARIES = ("numpy", "scipy", "mne", "pyriemann")
+_SETTLED_NS = 2_000_000_000  # a file's times may be this coarse
+
+
+@functools.cache
+def code_version() -> str:
+    """Return a hash of this program's source and of the libraries' versions."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    for name in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            digest.update(f"{name} {metadata.version(name)}".encode())
+    return digest.hexdigest()
+
+
+class Cache:
+    """JSON values in one hidden file of a folder. One that is missing or damaged is empty."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / CACHE
+        self._stored: dict[str, Any] = {}
+        self._used: dict[str, Any] = {}
+        with contextlib.suppress(OSError, ValueError):
+            checksum, content = self._path.read_bytes().split(b"\n", 1)
+            if checksum.decode() == hashlib.sha256(content).hexdigest():
+                self._stored = json.loads(content)
+
+    def get(self, made_from: object, make: Callable[[], Any]) -> Any:
+        """Return what ``make`` returns, which may depend on nothing but ``made_from``."""
+        text = json.dumps([code_version(), made_from], sort_keys=True)
+        key = hashlib.sha256(text.encode()).hexdigest()
+        if key not in self._stored:
+            self._stored[key] = json.loads(json.dumps(make()))
+        self._used[key] = self._stored[key]
+        return self._used[key]
+
+    def sha256(self, path: Path) -> str:
+        """Return a file's hash. As git does, trust a file whose size and times are the same."""
+
+        def read() -> str:
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+
+        stat = path.stat()
+        if time.time_ns() - stat.st_mtime_ns < _SETTLED_NS:  # a further change might not show
+            return read()
+        signs = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        return self.get(["file", str(path.resolve()), signs], read)
+
+    def save(self, whole: bool = True) -> None:
+        """Keep what was asked for, or all if the work is not ``whole``. The folder may refuse."""
+        content = json.dumps(self._used if whole else self._stored).encode()
+        checksum = hashlib.sha256(content).hexdigest().encode()
+        with contextlib.suppress(OSError):
+            write_atomically(self._path, checksum + b"\n" + content)

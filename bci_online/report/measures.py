@@ -1,0 +1,144 @@
+"""What a session's EEG says of the person's skill, apart from that day's model."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bci_online.decoders.model_file import load_model
+from bci_online.errors import UserError
+from bci_online.files import folder as files
+from bci_online.report.cache import Cache
+from bci_online.report.gaze import FEWEST_PER_CLASS
+from bci_online.report.physiology import RHYTHMS
+from bci_online.report.sessions import Session
+from bci_online.report.survey import Survey
+from bci_online.session.engine import Engine
+
+
+@dataclass(frozen=True)
+class Measures:
+    """All but ``frozen_accuracy`` are of the whole trials that are not artifacts.
+
+    Attributes
+    ----------
+    distinctiveness
+        Lotte and Jeunet's (2018): the distance between the classes over that within them.
+    erd, lateralisation
+        By rhythm: the percent change of power opposite the cued hand, and how many points less it
+        is than on the hand's own side.
+    frozen_accuracy
+        Of an earlier day's model on this session's test trials.
+    r_squared
+        By channel, at `physiology.FREQUENCIES`.
+    """
+
+    distinctiveness: float | None = None
+    erd: dict[str, float] = field(default_factory=dict)
+    lateralisation: dict[str, float] = field(default_factory=dict)
+    frozen_accuracy: float | None = None
+    r_squared: dict[str, list[float]] = field(default_factory=dict)
+
+
+def has_pyriemann() -> bool:
+    """Whether distinctiveness can be measured."""
+    return find_spec("pyriemann") is not None
+
+
+def final_model(session: Session) -> Path | None:
+    """Return the model that a session ended with, if it was fitted to the person's labels."""
+    protocol = session.protocol
+    if not (session.repeatable and (protocol.personal or protocol.calibration == "labeled")):
+        return None
+    own = protocol.slice_size or protocol.learns
+    path = session.folder / (files.CALIBRATED_MODEL if own else files.SOURCE_MODEL)
+    return path if path.is_file() else None
+
+
+def measures_of(
+    session: Session, frozen: Path | None, cache: Cache, starting: Callable[[], None]
+) -> Measures:
+    """Return a session's measures, calling ``starting`` first if they must be worked out."""
+
+    def measured() -> dict[str, Any]:
+        starting()
+        return asdict(_measure(session, frozen))
+
+    # A replay's summary has its recordings' hashes, and it is measured on no others.
+    stored = [session.folder / files.RECORDING] * session.live + [
+        session.folder / files.SOURCE_MODEL
+    ]
+    made_from = (
+        "measures",
+        session.summary | {"settings": session.settings.model_dump(mode="json", exclude={"out"})},
+        [list(vars(trial).values()) for trial in session.trials],
+        [path and path.is_file() and cache.sha256(path) for path in (*stored, frozen)],
+    )
+    return Measures(**cache.get(made_from, measured))
+
+
+def _measure(session: Session, frozen: Path | None) -> Measures:
+    plan = session.plan()
+    survey, engine = Survey(session, plan, matrices=True), _frozen_engine(session, frozen)
+    for item in plan.inputs():
+        survey.feed(item)
+        if engine:
+            engine.feed(item)
+    if survey.cues[: len(session.trials)] != [trial.label for trial in session.trials]:
+        raise UserError("Its recording no longer has the cues that its results have.")
+    opposite, same = survey.rhythms.by_side()
+    return Measures(
+        _distinctiveness(survey.matrices),
+        _by_rhythm(opposite),
+        _by_rhythm(same - opposite),
+        engine and _accuracy(session, engine),
+        survey.rhythms.r_squared(),
+    )
+
+
+def _frozen_engine(session: Session, path: Path | None) -> Engine | None:
+    """Return an engine that learns nothing, but is recentered if the session had a slice.
+
+    Without that, the score would mostly tell how the cap sat.
+    """
+    with contextlib.suppress(UserError):  # such as a model that this cap can't serve
+        if path and session.repeatable:
+            model = load_model(path)
+            # Recentering makes a model forget its labels, unless it has `learnt` them.
+            recenters = session.protocol.slice_size and (
+                model.learnt or model.calibration != "labeled"
+            )
+            changes: dict[str, Any] = dict.fromkeys(("decoder", "band", "window"))
+            changes |= {"channels": model.channels} if model.target else {}
+            changes |= {"calibration": "unlabeled" if recenters else "none"}
+            return session.plan(model=str(path), learn=False, adaptive=False, **changes).engine()
+    return None
+
+
+def _accuracy(session: Session, engine: Engine) -> float | None:
+    pairs = zip(session.trials, engine.status().trials, strict=False)
+    tests = [again for trial, again in pairs if trial.phase == again.phase == "test"]
+    if not any(trial.prediction for trial in tests):
+        return None
+    return sum(trial.prediction == trial.label for trial in tests) / len(tests)
+
+
+def _distinctiveness(trials: list[tuple[str, np.ndarray]]) -> float | None:
+    counts = Counter(label for label, _ in trials)
+    if len(counts) < 2 or min(counts.values()) < FEWEST_PER_CLASS or not has_pyriemann():
+        return None
+    from pyriemann.classification import class_distinctiveness  # it is slow to import
+
+    labels, matrices = map(np.array, zip(*trials, strict=True))
+    return float(class_distinctiveness(matrices, labels))
+
+
+def _by_rhythm(values: np.ndarray) -> dict[str, float]:
+    pairs = zip(RHYTHMS, values.tolist(), strict=True)
+    return {name: value for name, value in pairs if math.isfinite(value)}
