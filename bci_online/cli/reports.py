@@ -34,7 +34,7 @@ def report(folder: Path, out: Path | None) -> None:
                 say(f"The report is made from the results alone. {missing}", "yellow")
         else:
             study = read_study(folder)
-            page, tables = study_report(study, path.stem)
+            page, tables = study_report(study, path.stem, say)
             for left_out, reason in study.unreadable.items():
                 say(f"{left_out} is left out. {reason}", "yellow")
     for name, content in ({path.name: page} | tables).items():
