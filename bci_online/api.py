@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import queue
 import threading
+import warnings
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -102,6 +103,8 @@ def replay(*files: Path | str, config: Path | None = None, **settings: Any) -> l
     """
     plan = ReplayPlan(files, given_settings(config, settings))
     plan.check()
+    for text in plan.warnings:
+        warnings.warn(text, stacklevel=2)
     engine = plan.engine()
     with one_thread():
         for item in plan.inputs():

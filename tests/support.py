@@ -11,6 +11,7 @@ import numpy as np
 from bci_online.decoders.model_file import load_model
 from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
 from bci_online.eeg.inputs import Marker, Opened, Samples
+from bci_online.eeg.markers import TRIAL_END
 from bci_online.files import xdf_format as xdf
 from bci_online.files.base import in_time_order
 from bci_online.files.folder import RECORDING, claim_folder
@@ -20,6 +21,7 @@ from bci_online.runtime.results import Results
 from bci_online.session.commands import Finish, Start
 from bci_online.session.engine import Engine
 from bci_online.session.settings import Settings
+from bci_online.session.tasks import TASKS
 from bci_online.simulation.simulator import AmplifierModel
 
 
@@ -85,7 +87,7 @@ def simulate(
     amplifier = AmplifierModel(rate, n_channels, faults, start=1000.0, seed=seed)
     random = np.random.default_rng(seed)
     order = [str(label) for _ in range(n_trials) for label in random.permutation(classes)]
-    chunks, markers = [], []
+    chunks, markers, imagery_s = [], [], min(trial_s, 3.5)
 
     def send(seconds):
         size = round(amplifier.rate * (0.125 if "bursty" in faults else seconds))
@@ -97,10 +99,10 @@ def simulate(
         send(1)
         if strikes and number in strikes:
             amplifier.strike(strikes[number])
-        send(1.5)
+        send(imagery_s - 1)
         amplifier.participant.imagine("")
-        if trial_s > 2.5:
-            send(trial_s - 2.5)
+        if trial_s > imagery_s:
+            send(trial_s - imagery_s)
     header = StreamHeader.from_xml(amplifier.info("amplifier").as_xml())
     return Take(header, Samples.join(chunks), markers)
 
@@ -171,3 +173,42 @@ def assert_same_predictions(rows, others, tolerance=1e-9):
         for table in (rows, others)
     ]
     np.testing.assert_allclose(*numbers, rtol=0, atol=tolerance)
+
+
+@dataclass
+class Conducted:
+    """A run of the built-in protocol: what the engine got and told, and each step with its time."""
+
+    status: object
+    steps: list
+    inputs: list
+    events: list
+
+
+def conduct(meddle=lambda *_: None, faults=(), n_channels=8, seed=0, **settings):
+    """Run a task in simulated time. ``meddle(step, status, amplifier)`` may return a command."""
+    engine, events = new_engine(**{"calibration_trials": 12} | settings)
+    engine.sliding = True
+    amplifier = AmplifierModel(125, n_channels, faults, start=1000, seed=seed)
+    steps, inputs = [], []
+
+    def feed(item):
+        inputs.append(item)
+        engine.feed(item)
+
+    feed(Opened(StreamHeader.from_xml(amplifier.info("amplifier").as_xml())))
+    feed(Start(stamp=amplifier.now))
+    for step in TASKS[engine.settings.task_name](engine.status, lambda: True, True).run():
+        steps.append((amplifier.now - 1000, step))
+        assert amplifier.now < 3000
+        cue = step.label if step.kind == "cue" else None
+        for code in step.codes:
+            feed(Marker(amplifier.now, str(code), cue=cue))
+        if cue or TRIAL_END in step.codes:
+            amplifier.participant.imagine(cue or "")
+        if command := meddle(step, engine.status(), amplifier):
+            feed(replace(command, stamp=amplifier.now))
+        if n_times := round(step.seconds * amplifier.rate):
+            feed(amplifier.read(n_times))
+    engine.feed(Finish())
+    return Conducted(engine.status(), steps, inputs, events)

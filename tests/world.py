@@ -1,6 +1,6 @@
 """Simulated people, as matrices and as epochs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,13 +55,14 @@ class World:
         classes = self.names[:2]
         decoder = self.decoder(name, mirror=mirror_of(self.channels, classes), components=6)
         people = [Subject(X[:, None], y, 2) for X, y in map(self.matrices, range(4))]
-        source = decoder.train(people, (False, True), [np.arange(6)])
         origin = {"files": ["0" * 64], "people": list("abcd")}
-        return Model(name, classes, self.channels, Features(), origin, source, self.channels)
+        blank = Model(name, classes, self.channels, origin=origin, source_channels=self.channels)
+        return replace(blank, source=decoder.train(people, blank, (False, True), [np.arange(6)]))
 
 
 def calibrate(source, channels, epochs, labels=None):
     """Calibrate on these epochs as a session would."""
+    source = source.for_learning() if labels and not source.fits_labels_itself else source
     slice_ = Slice(source, len(epochs), labeled=labels is not None)
     cued = labels or [source.classes[n % 2] for n in range(len(epochs))]
     pairs = zip(cued, epochs, strict=True)

@@ -98,7 +98,7 @@ def train(data: str, out: Path, config: tuple[Path, ...], **flags: Any) -> None:
 @_shared
 @options.learning
 @options.switch("zero-phase", "MOABB's preprocessing, for comparing with papers. Implies --plain.")
-@click.option("--jobs", type=int, metavar="N", help="Local processes.  [default: 1]")
+@click.option("--jobs", type=int, metavar="N", help="Local processes.  [default: one per core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 def validate(data: str, out: Path | None, config: tuple[Path, ...], **flags: Any) -> None:
     """Score decoders and calibrations, leaving one person out at a time.

@@ -23,6 +23,7 @@ from bci_online.decoders.source import (
     splits,
 )
 from bci_online.eeg.features import Features, Segment, Window, covariance
+from bci_online.parallel import side_by_side
 
 Caps = Sequence[np.ndarray]  # each is the rows of its channels, and the smallest comes first
 _SLICE_TRIALS = 12
@@ -229,10 +230,12 @@ class Decoder(ClassifierMixin, BaseEstimator):
             (self._unscaled(rest, blank, sides, source), held)
             for rest, held in splits(subjects, self.scaling_folds)
         ] or [(source, list(subjects))]
-        slopes = {
-            aligned: np.array([(len(rows), _slope(folds, blank, rows, aligned)) for rows in caps])
-            for aligned in sides
-        }
+        tasks = [(rows, aligned) for rows in caps for aligned in sides]
+        n_workers = None if len(caps) > 1 else 1
+        with side_by_side(lambda task: _slope(folds, blank, *task), tasks, n_workers) as fitted:
+            table = np.reshape(list(fitted), (len(caps), len(sides))).T
+        sizes = list(map(len, caps))
+        slopes = {side: np.column_stack([sizes, table[n]]) for n, side in enumerate(sides)}
         return replace(source, slopes=slopes)
 
     def train_on_own(self, slice_: Subject, blank: Model) -> Source:

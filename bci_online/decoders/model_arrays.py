@@ -29,6 +29,7 @@ MAX_TRIALS = 10_000
 _LARGEST = 1e40
 _WORST_CONDITION = 1e12
 _SIDES = {False: "unaligned", True: "aligned"}
+_BASE64_WORDS = r"^(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==| )*$"
 
 Arrays = dict[str, np.ndarray]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -41,7 +42,7 @@ class Origin(BaseModel):
 
     people: list[str] = []
     files: list[str] = []
-    fingerprints: list[str] = []
+    fingerprints: list[Annotated[str, Field(pattern=_BASE64_WORDS)]] = []
     credit: str = ""
 
 

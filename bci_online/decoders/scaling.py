@@ -1,5 +1,7 @@
 """From scores to probabilities."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 _SLOPES = np.geomspace(0.01, 30, 200)  # in units of one over the scores' spread
@@ -29,8 +31,14 @@ def fit_slope(scores: np.ndarray, labels: np.ndarray) -> float:
     A weak prior keeps it finite when a few trials happen to be all right.
     """
     slopes = _SLOPES / spread(scores)
-    fit = log_likelihood(slopes[:, None, None] * scores, labels)
-    return float(slopes[np.argmax(fit - _SLOPES / _TYPICAL_SLOPE)])
+
+    def fit(n: int) -> float:
+        return float(log_likelihood(slopes[n] * scores, labels) - _SLOPES[n] / _TYPICAL_SLOPE)
+
+    # The fit is concave, so the best slope is the first that the next doesn't beat.
+    return float(
+        slopes[bisect_left(range(len(slopes) - 1), True, key=lambda n: fit(n) >= fit(n + 1))]
+    )
 
 
 def fit_weights(

@@ -19,6 +19,7 @@ from bci_online.eeg.trial_status import TrialStatus
 from bci_online.eeg.units import UnitCheck
 
 SHORT_WINDOW_S = 0.5
+_UNFILTERED_S = 10
 _ABSURD_UV = 1e15  # beyond any unit's mistake; it would ring in the filter for many seconds
 
 
@@ -75,7 +76,7 @@ class Signal:
     ) -> None:
         self.channels = channels
         self.rate = header.rate
-        self.units = UnitCheck()
+        self.units, self._units_checked = UnitCheck(), 0
         self.timeline = Timeline(header.rate)
         self._columns = np.array([labels.index(name) for name in channels])
         self.described = [header.channels[column] for column in self._columns]
@@ -91,20 +92,34 @@ class Signal:
         self.features = features
         self._filtered = RingBuffer((len(features.filters), n_channels), self.timeline.capacity)
         self._filtered.count = raw.oldest
-        self._write_filtered(raw.read(raw.oldest, raw.count), self.timeline.held_gaps())
+        self.catch_up()
 
     def extend(self, times: np.ndarray, values: np.ndarray) -> None:
         """Append up to ``timeline.room`` raw samples, shape (n_times, n_stream_channels)."""
         block = values.T[self._columns] * self._microvolts
         block[np.abs(block) > _ABSURD_UV] = np.nan
         self._raw.write(block)
-        self._write_filtered(block, self.timeline.extend(times))
-        count, second = self.timeline.count, self.timeline.block
-        if count % second == 0:
-            self.units.update(self._filtered.read(count - second, count)[0])
+        self.timeline.extend(times)
+        if self._raw.count - self._filtered.count > _UNFILTERED_S * self.rate:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Filter the samples that wait. A file's go in long stretches, which is faster."""
+        first, count, second = self._filtered.count, self._raw.count, self.timeline.block
+        if first == count:
+            return
+        block, gaps = self._raw.read(first, count), self.timeline.gaps_since(first)
+        for start, stop in pairwise(dict.fromkeys((0, *gaps, count - first))):
+            if start in gaps:
+                self._filter.restart()
+            self._filtered.write(self._filter(block[:, start:stop]))
+        for stop in range(self._units_checked + second, count + 1, second):
+            self.units.update(self._filtered.read(stop - second, stop)[0])
+            self._units_checked = stop
 
     def epoch(self, start: int, stop: int) -> tuple[Epoch, dict[str, TrialStatus]]:
         """Return these samples as an epoch, and its dead channels."""
+        self.catch_up()
         raw = self._raw.read(start, stop)
         factor = self.units.factor
         dead = dead_channels((raw if factor == 1 else raw * factor).T, self.rate)
@@ -121,6 +136,7 @@ class Signal:
         start = stop - round(SHORT_WINDOW_S * self.rate)
         if start < 0 or self.timeline.fault(start, stop):
             return None
+        self.catch_up()
         rows = (
             slice(None) if channels == self.channels else list(map(self.channels.index, channels))
         )
@@ -131,12 +147,6 @@ class Signal:
         for row in dead_channels(raw.T, self.rate):
             window[:, row, row] = np.nan
         return window
-
-    def _write_filtered(self, block: np.ndarray, gaps: list[int]) -> None:
-        for start, stop in pairwise(dict.fromkeys((0, *gaps, block.shape[1]))):
-            if start in gaps:
-                self._filter.restart()
-            self._filtered.write(self._filter(block[:, start:stop]))
 
 
 @dataclass(frozen=True)
@@ -209,6 +219,8 @@ class Chain:
             part, samples = samples[:due], samples[due:]
             self.signal.extend(part.stamps, part.values)
             self._count += len(part.stamps)
+            if not len(samples.stamps):  # so that no decision finds more than its own chunk to do
+                self.signal.catch_up()
             yield since
         self._count += len(samples.stamps)
 
@@ -220,6 +232,8 @@ class Chain:
         length = window_samples(self.signal.features.span, timeline.rate)[1]
         if self.cues and isinstance(sample := self.cues[0].sample, int):
             length += sample - timeline.count
+        elif length <= 0:  # an epoch from before its cue is for training, and can wait
+            return timeline.room
         return max(1, min(timeline.room, length))
 
     def pop(self, give_up: TrialStatus | None = None) -> Cut | None:

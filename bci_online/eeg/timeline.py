@@ -179,9 +179,9 @@ class Timeline:
             return TrialStatus.RATE
         return TrialStatus.GAP if (flags & _GAP).any() else None
 
-    def held_gaps(self) -> list[int]:
-        """Return the positions that follow a gap, among all the samples still held."""
-        return np.flatnonzero(self._flags.read(self.times.oldest, self.count) & _GAP).tolist()
+    def gaps_since(self, start: int) -> list[int]:
+        """Return the positions that follow a gap, counted from this sample."""
+        return (self._flags.read(start, self.count) & _GAP).nonzero()[0].tolist()
 
     def _lag(self, start: int) -> np.ndarray:
         """Return how far the clock is ahead of the sample count, from ``start`` until now."""

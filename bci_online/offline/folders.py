@@ -29,6 +29,7 @@ class Catalogue:
     classes: tuple[str, ...] = ()
     credit: str = ""
     left_out: tuple[str, ...] = ()
+    downloads: bool = False  # then people are read one by one
 
 
 class _Place(NamedTuple):

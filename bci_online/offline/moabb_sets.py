@@ -47,6 +47,7 @@ def moabb_catalogue(
         {str(subject): partial(_moabb_runs, dataset, subject) for subject in dataset.subject_list},
         classes,
         f"MOABB data set {name}" + (f", doi:{dataset.doi}" if dataset.doi else ""),
+        downloads=True,
     )
 
 

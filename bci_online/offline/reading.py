@@ -2,9 +2,10 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.progress import track
 
@@ -19,6 +20,7 @@ from bci_online.files.trials import read_cuts
 from bci_online.offline.folders import Catalogue
 from bci_online.offline.settings import Offline
 from bci_online.offline.zero_phase import zero_phase_cuts
+from bci_online.parallel import side_by_side
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 
@@ -37,13 +39,20 @@ class CutRun:
     sha256: str | None
 
 
+class _Reading(NamedTuple):
+    runs: list[CutRun]
+    left_out: list[str]
+    failures: list[str]
+    warnings: list[str]
+
+
 Sessions = dict[tuple[str, str], list[CutRun]]  # by subject and name
 
 
 def classes_in(catalogue: Catalogue, settings: Settings, offline: Offline) -> tuple[str, ...]:
     """Return all classes that the markers spell. Some runs, such as rest, may spell none."""
     classes: dict[str, None] = {}
-    for *_, open_run in _runs(catalogue):
+    for _, open_run in chain.from_iterable(runs() for runs in catalogue.people.values()):
         with contextlib.suppress(UserError):  # reading names the file
             recording = open_run()
             if offline.simulated or not recording.simulated:
@@ -61,31 +70,41 @@ def read_catalogue(
     samples: bool,
 ) -> Sessions:
     """Return the runs that have trials. With ``samples``, epochs keep those of their first band."""
-    runs: list[CutRun] = []
-    left_out, failures = list(catalogue.left_out), []
-    for subject, session, open_run in _runs(catalogue):
-        try:
-            recording = open_run()
-            if recording.simulated and not offline.simulated:
-                left_out.append(f"{recording.path} is simulated or played.")
-                continue
-            own = recording.with_own(settings)
-            cuts, labels, fingerprint = read_cuts(recording, settings, classes, features)
-            if offline.zero_phase:
-                cuts = zero_phase_cuts(recording, settings, features, cuts, labels)
-            markers = recording.markers(own)
-            if not (kept := _lightened(cuts, samples)):
-                why = "No trial is whole." if cuts else no_cues_message(classes, markers)
-                raise UserError(f"{recording.path}: {why}")
-            bad = recording.eeg(own).marked_bad(labels)
-            sha256 = recording.sha256 if recording.path.is_file() else None
-            runs.append(
-                CutRun(subject, session, recording.path, kept, markers, bad, fingerprint, sha256)
-            )
-            for text in recording.warnings:
-                say(text, "yellow")
-        except UserError as error:
-            failures.append(str(error))
+
+    def read(subject: str) -> _Reading:
+        reading = _Reading([], [], [], [])
+        for session, open_run in catalogue.people[subject]():
+            try:
+                recording = open_run()
+                if recording.simulated and not offline.simulated:
+                    reading.left_out.append(f"{recording.path} is simulated or played.")
+                else:
+                    reading.runs.append(cut(subject, session, recording))
+                    reading.warnings.extend(recording.warnings)
+            except UserError as error:
+                reading.failures.append(str(error))
+        return reading
+
+    def cut(subject: str, session: str, recording: Recording) -> CutRun:
+        own = recording.with_own(settings)
+        cuts, labels, fingerprint = read_cuts(recording, settings, classes, features)
+        if offline.zero_phase:
+            cuts = zero_phase_cuts(recording, settings, features, cuts, labels)
+        markers = recording.markers(own)
+        if not (kept := _lightened(cuts, samples)):
+            why = "No trial is whole." if cuts else no_cues_message(classes, markers)
+            raise UserError(f"{recording.path}: {why}")
+        bad = recording.eeg(own).marked_bad(labels)
+        sha256 = recording.sha256 if recording.path.is_file() else None
+        return CutRun(subject, session, recording.path, kept, markers, bad, fingerprint, sha256)
+
+    people = list(catalogue.people)
+    with side_by_side(read, people, 1 if catalogue.downloads else offline.jobs) as readings:
+        by_kind = zip(*track(readings, "Reading people", len(people)), strict=True)
+        runs, left_out, failures, warnings = (list(chain(*lists)) for lists in by_kind)
+    left_out[:0] = catalogue.left_out
+    for text in warnings:
+        say(text, "yellow")
     sessions = _with_two_classes(_without_copies(runs, left_out), classes, failures)
     if not sessions:
         simulated = (
@@ -95,12 +114,6 @@ def read_catalogue(
     for text in left_out + failures:
         say(f"Left out: {text}")
     return sessions
-
-
-def _runs(catalogue: Catalogue) -> Iterator[tuple[str, str, Callable[[], Recording]]]:
-    for subject, runs in track(catalogue.people.items(), "Reading people", len(catalogue.people)):
-        for session, open_run in runs():
-            yield subject, session, open_run
 
 
 def _lightened(cuts: list[Cut], samples: bool) -> tuple[Cut, ...]:

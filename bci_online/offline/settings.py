@@ -47,7 +47,7 @@ class Offline(Section):
     dataset: dict[str, Any] = Field(default_factory=dict)
     rest: bool = False
     credit: str = ""
-    jobs: int = Field(default=1, ge=1, le=1024)
+    jobs: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = None
 
     @field_validator("decoders")

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 import joblib
 from rich.progress import track
@@ -26,6 +27,7 @@ from bci_online.offline.folds import Decisions, Fold, Split, make_folds, run_fol
 from bci_online.offline.results import Result, result_of, write_results
 from bci_online.offline.settings import Offline
 from bci_online.offline.training import prepare
+from bci_online.parallel import forks, side_by_side
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread
@@ -112,18 +114,16 @@ def _run(
     for name in dict.fromkeys(name for name, *_ in todo):
         subjects = {id(one): one for fold in folds for one in fold.subjects.values()}
         prepare(decoder_named(name), blank, list(subjects.values()))
-    finished = joblib.Parallel(return_as="generator", batch_size=1)(
-        joblib.delayed(run_fold)(
-            decoders[name, fold], blank, replace(fold, splits=due), learn_every
-        )
+    tasks = [
+        (decoders[name, fold], blank, replace(fold, splits=due), learn_every)
         for name, fold, due in todo
-    )
-    for fresh, (name, fold, due) in zip(
-        track(finished, "Scoring folds", len(todo)), todo, strict=True
-    ):
-        for split, outcome in zip(due, fresh, strict=True):
-            write_atomically(path(name, fold, split), json.dumps(outcome).encode())
-            outcomes[name, split] = outcome
+    ]
+    with _scored(tasks, offline) as finished:
+        tracked = track(finished, "Scoring folds", len(todo))
+        for fresh, (name, fold, due) in zip(tracked, todo, strict=True):
+            for split, outcome in zip(due, fresh, strict=True):
+                write_atomically(path(name, fold, split), json.dumps(outcome).encode())
+                outcomes[name, split] = outcome
     # Within a session, its stretches' outcomes are joined.
     joined: dict[tuple[str, SessionTrials, str], Decisions] = {}
     for (name, split), part in outcomes.items():
@@ -177,10 +177,23 @@ def _versions() -> dict[str, str]:
 
 
 @contextmanager
+def _scored(tasks: list[Any], offline: Offline) -> Iterator[Iterator[list[Decisions]]]:
+    """Run folds on this machine's cores, unless `_workers` has chosen others."""
+    if offline.scheduler or offline.jobs:
+        parallel = joblib.Parallel(return_as="generator", batch_size=1)
+        yield parallel(joblib.delayed(run_fold)(*task) for task in tasks)
+    else:
+        # Threads would share the random state that a net or a user's pipeline draws from.
+        safe = forks() or all(decoder.by_subject for decoder, *_ in tasks)
+        with side_by_side(lambda task: run_fold(*task), tasks, None if safe else 1) as outcomes:
+            yield outcomes
+
+
+@contextmanager
 def _workers(offline: Offline) -> Iterator[None]:
     """Send joblib's work to local processes, or to a Dask cluster."""
     if offline.scheduler is None:
-        with joblib.parallel_config(n_jobs=offline.jobs):
+        with joblib.parallel_config(n_jobs=offline.jobs or 1):
             yield
         return
     require_extra("distributed", "cluster", "--scheduler")

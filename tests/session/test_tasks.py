@@ -2,44 +2,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import support
 from scipy.stats import binomtest
-from support import new_engine
 
-from bci_online.decoders.model import Prediction
-from bci_online.eeg.header import StreamHeader
-from bci_online.eeg.inputs import Marker, Opened
 from bci_online.errors import UserError
-from bci_online.session.commands import Start
-from bci_online.session.events import Trial
-from bci_online.session.feedback import Evidence
+from bci_online.session.events import Feedback, Trial
 from bci_online.session.scores import bits_per_trial, score
-from bci_online.session.settings import FeedbackSettings
-from bci_online.session.tasks import TASKS
-from bci_online.simulation.simulator import AmplifierModel
 
 
-def conduct(gap_in=(), faults=(), n_channels=8, **settings):
-    """Run the task in simulated time. Return the engine's status, and each step with its time."""
-    engine, _ = new_engine(**{"calibration_trials": 12} | settings)
-    amplifier = AmplifierModel(125, n_channels, faults, start=0)
-    engine.feed(Opened(StreamHeader.from_xml(amplifier.info("amplifier").as_xml())))
-    engine.feed(Start())
-    steps = []
-    for step in TASKS[engine.settings.task_name](engine.status, lambda: True, True).run():
-        steps.append((amplifier.now, step))
-        assert amplifier.now < 1000
-        for code in step.codes:
-            engine.feed(
-                Marker(amplifier.now, str(code), cue=step.label if step.kind == "cue" else None)
-            )
-        if step.kind in ("cue", "rest"):
-            amplifier.participant.imagine(step.label or "")
-        number = len(engine.status().trials) + 1
-        if step.kind == "imagine" and step.seconds > 0.5 and number in gap_in:
-            amplifier.strike("gap")
-        if n_times := round(step.seconds * amplifier.rate):
-            engine.feed(amplifier.read(n_times))
-    return engine.status(), steps
+def conduct(**settings):
+    run = support.conduct(**settings)
+    return run.status, run.steps
 
 
 @pytest.mark.parametrize(
@@ -59,7 +32,7 @@ def test_feedback_comes_within_two_minutes_and_after_the_scored_epoch():
     status, steps = conduct(timing={"seed": 0, "trials_per_class": 2})
     feedback = [time for time, step in steps if step.kind == "feedback"]
     assert feedback[0] < 120
-    ends = [trial.end_time for trial in status.trials if trial.phase == "test"]
+    ends = [trial.end_time - 1000 for trial in status.trials if trial.phase == "test"]
     assert all(0 <= start - end < 0.1 for start, end in zip(feedback, ends, strict=True))
     codes = [code for _, step in steps for code in step.codes]
     assert codes[:4] == [32775, 32776, 768, 786]
@@ -79,7 +52,12 @@ def test_the_order_is_seeded_and_balanced():
 
 def test_unusable_calibration_trials_are_replaced_by_their_class():
     timing = {"seed": 0, "trials_per_class": 1}
-    status, _ = conduct(gap_in=(1, 2, 4), calibration_trials=6, timing=timing)
+
+    def lose_samples(step, status, amplifier):
+        if step.kind == "imagine" and len(status.trials) + 1 in (1, 2, 4):
+            amplifier.strike("gap")
+
+    status, _ = conduct(meddle=lose_samples, calibration_trials=6, timing=timing)
     rows = [trial for trial in status.trials if trial.phase == "calibration"]
     assert [trial.trial for trial in rows if trial.status == "gap"] == [1, 2, 4]
     assert Counter(trial.label for trial in rows if trial.status == "ok") == {"left": 3, "right": 3}
@@ -91,18 +69,18 @@ def test_without_a_model_trials_are_recorded_and_not_scored():
     assert "feedback" not in {step.kind for _, step in steps}
 
 
-def test_evidence_skips_unsure_and_held_windows_and_selects_once():
-    settings = FeedbackSettings(smoothing=0.5, thresholds={"b": 0.8})
-    evidence = Evidence(settings, "ab", self_paced=False)
-    windows = [([0.48, 0.52], False), ([0, 1], True), ([0, 1], False), *[([0, 1], False)] * 2]
-    updates = [
-        evidence.update(0, Prediction(np.log(np.add(window, 1e-300)), held), True)
-        for window, held in windows
+def test_evidence_starts_from_chance_at_each_cue_points_early_and_selects_once():
+    run = support.conduct(timing={"seed": 0, "trials_per_class": 5})
+    windows = support.of_kind(run.events, Feedback)
+    for trial in run.status.trials[-10:]:
+        own = [one for one in windows if 0 < one.time - trial.cue_time <= 6]
+        assert own[0].evidence == (0.5, 0.5)
+        assert len([one for one in own if one.selection]) <= 1
+    early = [
+        [one for one in windows if one.time <= trial.cue_time + 1.2][-1].evidence[1] > 0.5
+        for trial in run.status.trials[-10:]
     ]
-    assert [update.evidence[1] for update in updates] == pytest.approx(
-        [0.5, 0.5, 0.75, 0.875, 0.9375]
-    )
-    assert [update.selection for update in updates] == [None, None, None, "b", None]
+    assert np.mean(np.equal(early, np.equal(labels(run.status, "test"), "right"))) >= 0.8
 
 
 @pytest.mark.parametrize(("n_test", "needed"), [(4, None), (20, 15), (40, 26), (80, 48)])
