@@ -19,7 +19,7 @@ timing = { baseline = 0, cross = 0, feedback = 0, rest = [0, 0], trials_per_clas
 def test_the_readmes_commands_run(cli):
     """The demo has a test of its own, and CI runs make and the installs."""
     for seed in (1, 2, 3):
-        record_session(simulate(20, rate=125, seed=seed, trial_s=2.5), participant=seed)
+        record_session(simulate(20, rate=125, seed=seed, trial_s=3.5), participant=seed)
     Path("brisk.toml").write_text(BRISK)
     lines = re.findall(r"^bci-online (?!demo)(.*)", PAGES[0].read_text(encoding="utf-8"), re.M)
     assert len(lines) >= 7

@@ -13,6 +13,7 @@ from bci_online.decoders.model import Model, Prediction
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.channels import DEFAULT_CHANNELS, standard_label
 from bci_online.eeg.features import Epoch, signals_of
+from bci_online.eeg.markers import REST
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 
@@ -155,7 +156,8 @@ class Calibrator:
     @property
     def learns_rest(self) -> bool:
         """Whether it wants the calibration's short windows."""
-        return self.calibrating and (self._needs_rest or len(self._offered) <= _CHEAP_CHANNELS)
+        needed = self._needs_rest or REST in self.source.classes
+        return self.calibrating and (needed or len(self._offered) <= _CHEAP_CHANNELS)
 
     def _with_rest(self, calibration: Calibration) -> Calibration:
         model, rest = calibration.model, self.windows.rest_of(calibration.model)

@@ -36,7 +36,7 @@ class RestWindows:
     def __init__(self) -> None:
         self._windows: deque[tuple[float, np.ndarray]] = deque(maxlen=_MOST_WINDOWS)
         self._channels: tuple[str, ...] = ()
-        self._cues: list[float] = []
+        self._cues: list[tuple[float, str]] = []
 
     def take(self, time: float, window: np.ndarray, channels: tuple[str, ...]) -> None:
         """Keep a window on these channels. Those on others are let go."""
@@ -49,8 +49,7 @@ class RestWindows:
 
     def cue(self, time: float, label: str) -> None:
         """Take note of a cue."""
-        if label != REST:
-            insort(self._cues, time)
+        insort(self._cues, (time, label))
 
     def rest_of(self, model: Model) -> Rest | None:
         """Return the rest on a calibrated model's channels, if there is enough of it."""
@@ -87,13 +86,13 @@ def side_gauge(model: Model) -> Gauge:
     trust, own = _own_sides(model)
     directions = trust * _standardised(directions, tangents) + own - own.mean(0)
     directions = _standardised(directions, tangents)
-    return replace(
-        gauge, directions=directions, centre=np.tensordot(directions, tangents.mean(0), 2)
-    )
+    # A short window's logarithm lies below a whole trial's, which would pass for imagery.
+    middle = model.rest.cued if model.rest else tangents.mean(0)
+    return replace(gauge, directions=directions, centre=np.tensordot(directions, middle, 2))
 
 
 def fit_rest(
-    model: Model, times: np.ndarray, windows: np.ndarray, cues: Sequence[float]
+    model: Model, times: np.ndarray, windows: np.ndarray, cues: Sequence[tuple[float, str]]
 ) -> Rest | None:
     """Learn rest from a calibration's short windows, or return None if it holds too little.
 
@@ -102,11 +101,11 @@ def fit_rest(
     times : ndarray, shape (n_windows,)
         When each ends.
     windows : ndarray, shape (n_windows, n_bands, p, p)
-    cues : sequence of float
-        When imagery was asked for, in order.
+    cues : sequence of (float, str)
+        Each one's time and class, in order.
     """
     sides = side_gauge(model)
-    edges = np.array([-np.inf, *cues, np.inf])
+    edges = np.array([-np.inf, *(time for time, label in cues if label != REST), np.inf])
     trial = np.searchsorted(edges, times) - 1
     since, until, clean = times - edges[trial], edges[trial + 1] - times, sides.clean(windows)
     imagery = clean & (since >= _IMAGERY_S[0]) & (since <= _IMAGERY_S[1])
@@ -123,15 +122,15 @@ def fit_rest(
     vectors[clean] = as_vectors(sides.tangents(windows[clean]))
     commands = [number for number, name in enumerate(model.classes) if name != REST]
     expected = _source_effort(model, [model.classes[number] for number in commands])
-    effort, middle = _effort(expected, vectors[imagery], vectors[before])
+    effort, midpoint = _effort(expected, vectors[imagery], vectors[before])
     directions = np.vstack([effort, as_vectors(sides.directions[commands])])
     readings = vectors @ directions.T
     # Rest is judged by directions that were not fitted on it. A cue goes with the time before it.
     folds = np.searchsorted(edges, times + _BEFORE_CUE_S + 1) % _FOLDS
     for held in (folds == fold for fold in range(_FOLDS)):
         if (imagery & ~held).any() and (before & ~held).any():
-            other, its_middle = _effort(expected, vectors[imagery & ~held], vectors[before & ~held])
-            readings[held, 0] = vectors[held] @ other - its_middle + middle
+            other, its_midpoint = _effort(expected, vectors[imagery & ~held], vectors[before & ~held])
+            readings[held, 0] = vectors[held] @ other - its_midpoint + midpoint
 
     centre = readings[rest].mean(0)
     levels = _leaky((readings - centre) * clean[:, None])
@@ -141,7 +140,11 @@ def fit_rest(
     peaks = [evidence[imagery & (trial == number)].max() for number in set(trial[imagery])]
     directions = geometry.from_vectors(directions / spread[:, None])
     gauge = replace(sides, directions=directions, centre=(centre + zero) / spread)
-    return Rest(gauge, float(offset), float(scale), float((np.median(peaks) - offset) / scale))
+    after = times[:, None] - [time for time, _ in cues]
+    cued = clean & ((after >= _IMAGERY_S[0]) & (after <= _IMAGERY_S[1])).any(1)
+    peak = float((np.median(peaks) - offset) / scale)
+    middle = geometry.from_vectors(vectors[cued].mean(0))
+    return Rest(gauge, float(offset), float(scale), peak, middle)
 
 
 def evidence_of(levels: np.ndarray) -> np.ndarray:

@@ -56,9 +56,12 @@ class Rest:
         The mean and the standard deviation of the evidence that those readings give.
     imagery
         How high that evidence typically rose in the calibration's trials.
+    cued : ndarray, shape (p, p)
+        The mean tangent vector of the short windows in those trials, of every class.
     """
 
     gauge: Gauge
     offset: float
     scale: float
     imagery: float
+    cued: np.ndarray

@@ -66,18 +66,36 @@ def towards(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
 def mean(matrices: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """Return the Riemannian mean of (n, p, p) matrices, exactly symmetric."""
     factor = whitener(np.average(matrices, axis=0, weights=weights))
+    shares = np.ones(len(matrices)) if weights is None else weights
+    shares, last = shares / shares.sum(), np.inf
     for _ in range(_MAX_STEPS):
         values, vectors = np.linalg.eigh(congruence(matrices, factor))
         logs = np.log(values)
-        gradient = np.average((vectors * logs[:, None]) @ vectors.mT, axis=0, weights=weights)
-        if np.linalg.norm(gradient) < _TOLERANCE:
+        gradient = np.tensordot(shares, (vectors * logs[:, None]) @ vectors.mT, 1)
+        if (size := np.linalg.norm(gradient)) < _TOLERANCE:
             break
-        # The cost's curvature lies between 1 and this bound, so the step cannot overshoot.
-        half_range = (logs[:, -1] - logs[:, 0]) / 2 + _TOLERANCE
-        curvature = np.average(half_range / np.tanh(half_range), weights=weights)
-        factor = factor @ expm(-gradient / (1 + curvature))
+        halves = np.abs(logs[:, None] - logs[..., None]) / 2 + _TOLERANCE
+        curvatures = shares[:, None, None] * halves / np.tanh(halves)
+        if size < last / 2:
+            step, last = _newton_step(gradient, vectors, curvatures), size
+        else:  # the cost's curvature lies between 1 and this bound, so this cannot overshoot
+            step = 2 * gradient / (1 + curvatures[:, 0, -1].sum())
+        factor = factor @ expm(-step / 2)
     result = np.linalg.inv(factor @ factor.T)
     return (result + result.T) / 2
+
+
+def _newton_step(gradient: np.ndarray, vectors: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+    """Solve by conjugate gradients, whose products cost far less than further eigenvectors."""
+    step, residual, direction = 0 * gradient, gradient, gradient
+    left = start = np.vdot(gradient, gradient)
+    while left > max(min(0.01, start / 1e4) * start, _TOLERANCE**2 / 4):
+        image = congruence(congruence(direction, vectors) * curvatures, vectors.mT).sum(0)
+        length = left / np.vdot(direction, image)
+        step, residual = step + length * direction, residual - length * image
+        before, left = left, np.vdot(residual, residual)
+        direction = residual + left / before * direction
+    return step
 
 
 def rough_mean(matrices: np.ndarray) -> np.ndarray:

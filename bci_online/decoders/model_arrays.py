@@ -137,6 +137,7 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
     if rest := model.rest:
         arrays |= {f"rest_{name}": array for name, array in vars(rest.gauge).items()}
         arrays["rest_evidence"] = np.array([rest.offset, rest.scale, rest.imagery])
+        arrays["rest_cued"] = rest.cued
     if learnt := model.learnt:
         header["learnt"] = {
             "trust": learnt.trust,
@@ -251,9 +252,9 @@ def put_together(content: Any, arrays: Arrays, named: str | None) -> Model:
     if isinstance(source, PipelineSource):
         (member,) = source.members(np.arange(size))
         if "calibrated_pipeline" in arrays:
-            member = replace(
-                member, pipeline=restored(arrays["calibrated_pipeline"].tobytes(), named)
-            )  # type: ignore[call-arg]
+            assert isinstance(member, PipelineMember)
+            fitted = restored(arrays["calibrated_pipeline"].tobytes(), named)
+            member = replace(member, pipeline=fitted)
         members = (member,)
     _require(bool(members or header.learnt), "its members lack their segments")
     target = Target(matrices, labels, recentering, potato)
@@ -273,7 +274,8 @@ def _rest(header: Header, arrays: Arrays) -> Rest | None:
         _array(arrays, "rest_precisions", n_bands, size, size),
         _array(arrays, "rest_limits", n_bands, 2),
     )
-    rest = Rest(gauge, *_array(arrays, "rest_evidence", 3).tolist())
+    offset, scale, imagery = _array(arrays, "rest_evidence", 3).tolist()
+    rest = Rest(gauge, offset, scale, imagery, _array(arrays, "rest_cued", size, size))
     _require(rest.scale > 0, "its rest has no spread")
     return rest
 

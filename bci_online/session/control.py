@@ -98,7 +98,7 @@ class Control:
         highest = math.nan if held else evidence[best]
         fired = self._trigger.fires(highest, threshold, step_s)
         self.log.extend((logged_at, step_s, highest, best, fired))
-        self.n_selections += fired
+        self.n_selections += bool(fired)
         return Feedback(
             time,
             () if held else tuple(np.exp(log_softmax(sides / 2)).tolist()),

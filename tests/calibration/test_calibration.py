@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from world import calibrate
 
 import bci_online
-from bci_online.calibration.drift import drift
+from bci_online.calibration.drift import DriftWatch
 from bci_online.decoders.model import Model
 from bci_online.eeg.features import Features
 from bci_online.errors import UserError
@@ -25,7 +25,10 @@ def accuracy(model, epochs, labels):
 
 
 def drift_of(model, epochs):
-    return drift(model.target, np.array(list(map(model.matrices, epochs))))
+    watch = DriftWatch(model.target, model.channels)
+    for epoch in epochs:
+        watch.take(model.matrices(epoch)[0], model.target.recentering[0])
+    return watch.drift
 
 
 def changed(epochs, mixing):

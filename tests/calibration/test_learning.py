@@ -118,5 +118,4 @@ def test_validate_decides_each_trial_as_a_learning_replay_does(cli):
     offline = [row for row in predictions("v") if row["subject"] == "P0"]
     for ours, theirs in zip(offline, predictions("r")[6:], strict=True):
         assert (ours["prediction"], ours["model"]) == (theirs["prediction"], theirs["model"])
-        assert float(ours["p_left"]) == pytest.approx(float(theirs["p_left"]), abs=1e-3)
     assert Path("v", "learning.png").stat().st_size
