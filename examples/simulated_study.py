@@ -18,7 +18,7 @@ from bci_online.files import xdf_format as xdf
 from bci_online.runtime.replay import ReplayPlan
 from bci_online.simulation.simulator import AmplifierModel
 
-SKILL_BY_DAY = {"training": (0.1, 0.25, 0.45, 0.7), "control": (0.1, 0.1, 0.1, 0.1)}
+SKILL_BY_DAY = {"training": (0.1, 0.2, 0.5, 1.0), "control": (0.1, 0.1, 0.1, 0.1)}
 PEOPLE_PER_GROUP = 3
 RATE, N_CHANNELS = 125, 8
 REST_S, IMAGERY_S = 2, 5
@@ -46,7 +46,7 @@ def record_day(path, amplifier, cues):
     path.write_bytes(b"".join(chunks))
 
 
-def simulate_study(skill_by_day=SKILL_BY_DAY, n_trials=60, **settings):
+def simulate_study(skill_by_day=SKILL_BY_DAY, n_trials=72, **settings):
     """Leave the sessions in recordings/, under the working folder."""
     groups = [group for group in skill_by_day for _ in range(PEOPLE_PER_GROUP)]
     for number, group in enumerate(groups, 1):

@@ -256,7 +256,7 @@ def _control(session: Session) -> Iterator[str]:
 
 
 def _scoring(session: Session) -> Iterator[str]:
-    if n_test := session.score.n_test:
+    if (n_test := session.score.n_test) and not session.one_command:
         yield (
             f"Accuracy counts all {_count(n_test, 'test trial')}, including those flagged as "
             "artifacts; a trial without a decision counts as wrong. It was compared with the share "

@@ -141,6 +141,8 @@ class Progress:
 
     def accuracy_figure(self, chance: float) -> str | None:
         """Draw accuracy over sessions, over their blocks, and within a session."""
+        if ACCURACY not in self.means:
+            return None
         by_session = self._curves[ACCURACY]
         by_block = {person: _by_block(own) for person, own in self.people.items()}
         steps: dict[str, Mapping[str, Sequence[float | None]]] = {"Session": by_session}

@@ -37,7 +37,7 @@ def session_report(session: Session) -> tuple[bytes, str | None]:
         "session.html",
         session=session,
         summary=session.summary,
-        result=performance(session.trials, session.classes),
+        result=None if session.one_command else performance(session.trials, session.classes),
         runs={
             run: performance([trial for trial in tests if trial.run == run], session.classes)
             for run in dict.fromkeys(trial.run for trial in tests)

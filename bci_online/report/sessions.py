@@ -103,7 +103,7 @@ def protocol_of(
         keys = ("Decoder", "Band", "Epoch", *("Trained on", "People") * ("People" in described))
         ancestry = [described.get(key) for key in keys]
         model = hashlib.sha256(json.dumps(ancestry).encode()).hexdigest()
-        model_name = "the person's own, from " + described["Decoder"]
+        model_name = f"{described['Decoder']}, made the person's own"
     owner = summary.get("calibration_of")
     calibrated = bool(summary["calibrations"])
     return Protocol(
@@ -158,6 +158,12 @@ class Session:
     def commands(self) -> list[str]:
         """The classes that can be selected at one's own pace."""
         return [name for name in self.classes if name != REST or self.format_1]
+
+    @property
+    def one_command(self) -> bool:
+        """Whether a self-paced session cued only one class, so that accuracy says nothing."""
+        cued = {trial.label for trial in self.trials if trial.phase == "test"}
+        return self.settings.self_paced and len(cued) == 1
 
     @property
     def live(self) -> bool:

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sysconfig
+from dataclasses import replace
 from pathlib import Path
 
 import mne_bids
@@ -87,7 +88,7 @@ def test_a_stream_that_returns_changed_is_another_run(small_take, record, cli):
     )
     raw, rows = read_back(run="02")
     assert (raw.info["sfreq"], raw.n_times) == (250, len(faster.samples.stamps))
-    assert raw.get_channel_types()[:4] == ["misc", "misc", "misc", "eeg"]
+    assert raw.get_channel_types()[:4] == ["stim", "misc", "misc", "eeg"]
     assert [(row["trial"], row["sample"]) for row in rows] == [("13", "1000"), ("14", "2000")]
 
 
@@ -131,6 +132,7 @@ def test_a_study_keeps_people_apart_and_overwrites_nothing(record, cli):
 
 def test_the_validator_finds_no_error(small_take, record, cli):
     record(small_take, participant="Zoë-1", self_paced=True)
+    record(small_take, participant="P2", task="targets", group="a", feedback={"rate": 2})
     record(simulate(2, faults=("extra-channels", "nan"), strikes={1: "gap"}))
     unnamed = simulate(1, faults=("no-labels",))
     record([Opened(unnamed.header), unnamed.samples], model="none")
@@ -157,3 +159,44 @@ def test_what_the_lab_filled_in_is_kept(record, cli):
     export(cli, "recordings")
     filled["participants.tsv"] += "sub-P2\tn/a\tn/a\n"
     assert {name: Path("bids", name).read_text(encoding="utf-8") for name in filled} == filled
+
+
+def test_the_group_and_the_outcomes_are_carried(small_take, record, cli):
+    record(simulate(2, rate=125.0, n_channels=3), participant="P1", model="none")
+    arm = {"group": "=late\tstart", "sham": True, "feedback": {"rate": 2}}
+    folder = record(small_take, participant="P2", **arm)
+    export(cli, "recordings")
+    with Path("bids/participants.tsv").open(encoding="utf-8-sig", newline="") as file:
+        groups = [row["group"] for row in csv.DictReader(file, delimiter="\t")]
+    assert groups == ["n/a", "'=late start"]
+    assert "group" in json.loads(Path("bids/participants.json").read_text(encoding="utf-8"))
+    (sidecar,) = Path("bids/sub-P2").rglob("*_eeg.json")
+    assert json.loads(sidecar.read_text(encoding="utf-8"))["BciOnline"]["Sham"]
+    shown = [(row["outcome"], row["time_to_outcome_s"]) for row in predictions(folder)[6:]]
+    assert all(map(all, shown))
+    exported = [(row["outcome"], row["time_to_outcome_s"]) for row in read_back("P2")[1]]
+    assert exported == [("n/a", "n/a")] * 6 + shown
+
+
+def test_types_the_reference_and_ordinary_rights(record, cli):
+    take = simulate(2, rate=125.0)
+    declared = {"C3": "EEG", "C4": "EEG", "Fp1": "EOG", "arm": "EMG", "belt": "Resp", "ECG": "EEG"}
+    declared |= {"Ch7": "EEG", "AccX": "EEG"}
+    channels = "".join(
+        f"<channel><label>{label}</label><type>{kind}</type><unit>uV</unit></channel>"
+        for label, kind in declared.items()
+    )
+    reference = "<reference><label>M1</label><label>M2</label></reference>"
+    xml = take.header.xml.partition("<desc>")[0]
+    xml += f"<desc><channels>{channels}</channels>{reference}</desc></info>"
+    export(cli, record(replace(take, header=take.header.from_xml(xml)), model="none"))
+    raw, _ = read_back()
+    assert raw.get_channel_types() == ["eeg", "eeg", "eog", "emg", "resp", "ecg", "eeg", "misc"]
+    np.testing.assert_allclose(raw.get_data().T, take.samples.values.astype(float) * 1e-6, 1e-7)
+    (sidecar,) = Path("bids").rglob("*_eeg.json")
+    assert json.loads(sidecar.read_text(encoding="utf-8"))["EEGReference"] == "M1, M2"
+
+    Path("ordinary").mkdir()
+    Path("ordinary/file").touch()
+    modes = {Path(name).stat().st_mode for name in ("ordinary", "ordinary/file")}
+    assert {path.stat().st_mode for path in Path("bids").rglob("*")} == modes

@@ -62,6 +62,7 @@ def test_one_person_and_tables_beside_another_page(small_take, record, cli):
     assert cli("report", "study", "--out", "paper/all.html").exit_code == 0
     assert "needs two or more people" in Path("paper/all.html").read_text(encoding="utf-8")
     assert [row["participant"] for row in table("paper/all-sessions.csv")] == ["Zoë"]
+    assert [row["n_sessions"] for row in table("paper/all-people.csv")] == ["1"]
 
 
 def test_saved_calibrations_of_one_model_and_kind_share_a_protocol(take, small_take, record):
