@@ -5,6 +5,7 @@ share EEG where a dozen intervals in a row agree, which takes about ten seconds.
 """
 
 import base64
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -64,8 +65,11 @@ class Fingerprinter:
         return " ".join(_intervals(power, rate) for power in np.hstack(self._power))
 
 
-def shared_eeg(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
-    """Return the pairs of indices, lower first, that share EEG. ``(i, i)`` repeats itself."""
+def shared_eeg(fingerprints: Sequence[str], n_compared: int = 0) -> list[tuple[int, int]]:
+    """Return the pairs of indices, lower first, that share EEG. ``(i, i)`` repeats itself.
+
+    Pairs within the first ``n_compared`` are left out, which saves most of their time.
+    """
     stretches, places = [], []
     for owner, text in enumerate(fingerprints):
         for channel, part in enumerate(text.split()):
@@ -75,10 +79,17 @@ def shared_eeg(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
                 distinct = 1 + (np.diff(np.sort(rows), axis=1) > 1).sum(axis=1)
                 stretches.append(rows[distinct >= _FEWEST_DISTINCT])
                 places += [(owner, channel)] * len(stretches[-1])
-    if not places:
+    if not places or places[-1][0] < n_compared:
         return []
+    rows = np.concatenate(stretches)
+    if n_old := bisect_left(places, (n_compared, 0)):
+        distances, _ = KDTree(rows[n_old:, :_INDEXED]).query(
+            rows[:, :_INDEXED], p=np.inf, distance_upper_bound=1.5
+        )
+        kept = np.flatnonzero(np.isfinite(distances))
+        rows, places = rows[kept], [places[number] for number in kept]
     # Equal stretches go into the tree once, or a file that loops would give millions of pairs.
-    unique, numbers = np.unique(np.concatenate(stretches), axis=0, return_inverse=True)
+    unique, numbers = np.unique(rows, axis=0, return_inverse=True)
     holders: list[set[tuple[int, int]]] = [set() for _ in unique]
     pairs = set()
     for number, place in zip(numbers.ravel().tolist(), places, strict=True):
@@ -88,7 +99,7 @@ def shared_eeg(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
     differences = unique[near[:, 0]].astype(int) - unique[near[:, 1]]
     for one, other in near[(np.abs(differences) <= 1).all(axis=1)].tolist():
         pairs |= _owners(holders[one], holders[other])
-    return sorted(pairs)
+    return sorted(pair for pair in pairs if pair[1] >= n_compared)
 
 
 def _owners(places: set[tuple[int, int]], others: set[tuple[int, int]]) -> set[tuple[int, int]]:
