@@ -33,6 +33,10 @@ def code_version() -> str:
     return digest.hexdigest()
 
 
+def _key(name: object) -> str:
+    return hashlib.sha256(json.dumps([code_version(), name], sort_keys=True).encode()).hexdigest()
+
+
 class Cache:
     """JSON values in one hidden file of a folder. One that is missing or damaged is empty."""
 
@@ -47,12 +51,19 @@ class Cache:
 
     def get(self, made_from: object, make: Callable[[], Any]) -> Any:
         """Return what ``make`` returns, which may depend on nothing but ``made_from``."""
-        text = json.dumps([code_version(), made_from], sort_keys=True)
-        key = hashlib.sha256(text.encode()).hexdigest()
-        if key not in self._stored:
-            self._stored[key] = json.loads(json.dumps(make()))
-        self._used[key] = self._stored[key]
-        return self._used[key]
+        if (value := self.recall(made_from)) is None:
+            value = json.loads(json.dumps(make()))
+        self.keep(made_from, value)
+        return value
+
+    def recall(self, name: object) -> Any:
+        """Return what this very code has kept under a name, or None."""
+        return self._stored.get(_key(name))
+
+    def keep(self, name: object, value: Any) -> None:
+        """Have a value saved. It must be true whatever has changed, unless its name changes too."""
+        key = _key(name)
+        self._stored[key] = self._used[key] = value
 
     def sha256(self, path: Path) -> str:
         """Return a file's hash. As git does, trust a file whose size and times are the same."""

@@ -283,7 +283,8 @@ def curves(panels: Sequence[Panel], groups: Mapping[str, str]) -> Figure:
             axes.plot(steps, row, marker=marker, color=colour, lw=0.8, alpha=0.7, clip_on=False)
             pooled[groups.get(person, "") if groups else "mean"].add(row)
         for name in filter(pooled.__contains__, means):
-            axes.plot(steps, pooled[name].mean, marker=marker, color=means[name], lw=2.2, ms=9)
+            mean = np.where(pooled[name].counts > 1, pooled[name].mean, np.nan)
+            axes.plot(steps, mean, marker=marker, color=means[name], lw=2.2, ms=9)
         if panel.level is not None:
             _chance(axes, panel.level)
         axes.set(title=panel.title, xlabel=panel.xlabel, xlim=(0.7, len(steps) + 0.3))

@@ -222,9 +222,10 @@ def _within_sessions(entries: Sequence[Entry]) -> list[float]:
 
 
 def _mean_map(entries: Sequence[Entry]) -> dict[str, list[float]]:
-    """Average each channel over the sessions that have it."""
+    """Average the channels that most of the sessions have, or else all."""
     rows = defaultdict(list)
     for entry in entries:
         for name, values in entry.measures.r_squared.items():
             rows[name].append(values)
-    return {name: np.mean(values, axis=0).tolist() for name, values in rows.items()}
+    common = [name for name, values in rows.items() if len(values) > len(entries) / 2]
+    return {name: np.mean(rows[name], axis=0).tolist() for name in common or rows}

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -80,7 +81,7 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
     fingerprints = {
         one: _fingerprints(one, live_keys, cache) if hashed or foreign else [] for one in sessions
     }
-    _join_copies(keys, fingerprints)
+    _join_copies(keys, fingerprints, cache)
     recorded = {key: one.summary["started"] for one in sessions if one.live for key in keys[one]}
 
     def order(session: Session) -> tuple[str, str, bool]:
@@ -102,16 +103,34 @@ def _fingerprints(session: Session, live_keys: set[str], cache: Cache) -> list[s
     return [one.get("fingerprint", "") for one in inputs if one["sha256"] not in live_keys]
 
 
-def _join_copies(keys: dict[Session, set[str]], fingerprints: dict[Session, list[str]]) -> None:
+def _join_copies(keys: dict[Session, set[str]], fingerprints: dict[Session, list[str]], cache: Cache) -> None:
     """Give a replay a key in common with each session whose samples it shares."""
     owners = [session for session, own in fingerprints.items() for _ in own]
     texts = [text for own in fingerprints.values() for text in own]
-    for first, second in shared_eeg(texts):
+    for first, second in _shared(texts, cache):
         one, other = owners[first], owners[second]
         if one is not other and not (one.live and other.live):
             key = hashlib.sha256((texts[first] + texts[second]).encode()).hexdigest()
             keys[one].add(key)
             keys[other].add(key)
+
+
+def _shared(texts: list[str], cache: Cache) -> list[tuple[int, int]]:
+    """Return `shared_eeg`, comparing only those fingerprints that were not compared before."""
+    seen: Counter[str] = Counter()
+    places = {}  # by a name that tells equal fingerprints apart
+    for place, text in enumerate(texts):
+        seen[text] += 1
+        places[f"{hashlib.sha256(text.encode()).hexdigest()}-{seen[text]}"] = place
+    compared, known = cache.recall("copies") or ([], [])
+    old = [name for name in compared if name in places]
+    names = list(dict.fromkeys((*old, *places)))
+    pairs = [pair for pair in known if set(pair) <= places.keys()]
+    if len(old) < len(names):
+        found = shared_eeg([texts[places[name]] for name in names], len(old))
+        pairs += [[names[first], names[second]] for first, second in found]
+    cache.keep("copies", [names, pairs])
+    return sorted((min(places[a], places[b]), max(places[a], places[b])) for a, b in pairs)
 
 
 def _keys(session: Session, replayed: list[dict[str, str]], hashed: bool, cache: Cache) -> set[str]:

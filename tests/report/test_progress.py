@@ -11,7 +11,9 @@ from scipy import signal, stats
 from support import simulate, summary
 
 from bci_online.report import cache
+from bci_online.report.entries import entries_of
 from bci_online.report.statistics import Moments, r_squared
+from bci_online.report.study import read_study
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "simulated_study.py"
 SMALL_MODEL = str(Path(__file__).parents[1] / "stored" / "format-1" / "source.bcimodel")
@@ -90,10 +92,7 @@ def test_r_squared_is_the_squared_correlation_with_the_cue():
     np.testing.assert_allclose(r_squared([Moments(values[cues == n]) for n in (0, 1)]), expected)
 
 
-def test_the_cache_cannot_go_stale(small_take, record, cli, monkeypatch):
-    from bci_online.report.entries import entries_of
-    from bci_online.report.study import read_study
-
+def test_the_cache_cannot_go_stale(small_take, record, monkeypatch):
     def measured():
         """Return the sessions that had to be measured, and everyone's measures."""
         said, study = [], read_study(Path("recordings"))
@@ -142,3 +141,18 @@ def test_the_cache_cannot_go_stale(small_take, record, cli, monkeypatch):
     (copy / "physiology.py").write_text("# changed")
     assert cache.code_version() != before
     assert measured()[0] == [1, 2]
+
+
+def test_a_copy_is_found_among_sessions_that_were_compared_before(small_take, cli):
+    def repeats_after(recording):
+        assert cli("replay", recording, "--headless", "--model", "none").exit_code == 0
+        study = read_study(Path("recordings"))
+        study.cache.save()
+        pairs = study.repeats(lambda _: None).items()
+        return [sorted(one.folder.name for one in pair) for pair in pairs]
+
+    other = simulate(4, rate=125.0, seed=3).write_xdf("other.xdf")
+    small_take.raw().crop(1).save("copy_raw.fif", verbose="error")
+    assert repeats_after(small_take.write_xdf("first.xdf")) == []
+    assert repeats_after("copy_raw.fif") == [["ses-001", "ses-002"]]
+    assert repeats_after(other) == [["ses-001", "ses-002"]]
