@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from bci_online.decoders.model_file import load_model
 from bci_online.errors import UserError
 from bci_online.files import folder as files
 from bci_online.report.cache import Cache
@@ -84,12 +83,8 @@ def measures_of(
 
 
 def _measure(session: Session, frozen: Path | None) -> Measures:
-    plan = session.plan()
-    survey, engine = Survey(session, plan, matrices=True), _frozen_engine(session, frozen)
-    for item in plan.inputs():
-        survey.feed(item)
-        if engine:
-            engine.feed(item)
+    engine = _frozen_engine(session, frozen)
+    survey = Survey(session, matrices=True, watch=engine.feed if engine else None)
     if survey.cues[: len(session.trials)] != [trial.label for trial in session.trials]:
         raise UserError("Its recording no longer has the cues that its results have.")
     opposite, same = survey.rhythms.by_side()
@@ -109,15 +104,16 @@ def _frozen_engine(session: Session, path: Path | None) -> Engine | None:
     """
     with contextlib.suppress(UserError):  # such as a model that this cap can't serve
         if path and session.repeatable:
-            model = load_model(path)
-            # Recentering makes a model forget its labels, unless it has `learnt` them.
-            recenters = session.protocol.slice_size and (
-                model.learnt or model.calibration != "labeled"
+            plan = session.plan(
+                model=str(path), learn=False, adaptive=False, decoder=None, band=None, window=None
             )
-            changes: dict[str, Any] = dict.fromkeys(("decoder", "band", "window"))
-            changes |= {"channels": model.channels} if model.target else {}
-            changes |= {"calibration": "unlabeled" if recenters else "none"}
-            return session.plan(model=str(path), learn=False, adaptive=False, **changes).engine()
+            model = plan.source
+            # Recentering makes a model forget its labels, unless it has `learnt` them.
+            keeps_labels = model.learnt or model.calibration != "labeled"
+            recenters = session.protocol.slice_size and keeps_labels
+            changes: dict[str, Any] = {"calibration": "unlabeled" if recenters else "none"}
+            changes |= {"channels": ()} if model.target else {}
+            return Engine(plan.settings.model_copy(update=changes), model)
     return None
 
 

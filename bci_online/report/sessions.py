@@ -13,7 +13,6 @@ from pathlib import Path, PureWindowsPath
 from statistics import median
 from typing import Any
 
-from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
 from bci_online.decoders.pipeline import names_a_file
 from bci_online.eeg.features import Features
@@ -23,6 +22,7 @@ from bci_online.errors import UserError
 from bci_online.files import folder as files
 from bci_online.files.recording import open_recording
 from bci_online.files.xdf_session import SessionRecording
+from bci_online.report.cache import Cache
 from bci_online.runtime.replay import ReplayPlan
 from bci_online.session.control_scores import ControlScore
 from bci_online.session.events import Trial
@@ -86,15 +86,25 @@ class Protocol:
         return ", ".join((" and ".join(steps) or otherwise, *filter(remarks.get, remarks)))
 
 
+def _lineage(path: Path, cache: Cache | None) -> list[str]:
+    """Return a saved calibration's kind and a hash of its source. Nothing for any other model."""
+
+    def read() -> list[str]:
+        model = load_model(path)
+        source = (model.decoder, model.origin, model.features.bands, model.features.window)
+        digest = hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()
+        return [model.calibration, digest] if model.target else []
+
+    return cache.get(("lineage", cache.sha256(path)), read) if cache else read()
+
+
 def protocol_of(
-    summary: dict[str, Any], settings: Settings, model_name: str, earlier: Model | None
+    summary: dict[str, Any], settings: Settings, model_name: str, earlier: Sequence[str]
 ) -> Protocol:
     """Tell the protocol from what the session did, which the operator may have changed."""
     model, reused = summary["model_hash"] or "", ""
-    if earlier and earlier.target:
-        reused = earlier.calibration
-        lineage = (earlier.decoder, earlier.origin, earlier.features.bands, earlier.features.window)
-        model = hashlib.sha256(json.dumps(lineage, sort_keys=True).encode()).hexdigest()
+    if earlier:
+        reused, model = earlier
         model_name = "saved calibration"
     personal = settings.learn or settings.model == "last"
     if personal:  # a person's own models are one way of decoding
@@ -215,8 +225,11 @@ class Session:
         """Whether its decisions can be made again without running the user's own code."""
         return not names_a_file(self.settings.decoder)
 
-    def plan(self, **changes: Any) -> ReplayPlan:
-        """Return the replay that repeats this session, or say why there can be none."""
+    def plan(self, decoding: bool = True, **changes: Any) -> ReplayPlan:
+        """Return the replay that repeats this session, or say why there can be none.
+
+        Without ``decoding`` it has the same trials, and saves the model's time and memory.
+        """
         paths = [self.folder / files.RECORDING]
         if not self.live:
             paths = [self._find(one["path"], one["sha256"]) for one in self.summary["inputs"]]
@@ -229,10 +242,11 @@ class Session:
         # Only the trials are wanted again, and nothing may be sent or read anew.
         given |= {"self_paced": False, "prompts": False, "sham": False, "allocation": None}
         given |= {"task": "cues", "send": ()}
-        if not self.repeatable:
-            given |= {"model": "none", "calibration": "none", "decoder": None, "learn": False}
-            given |= {"classes": self.classes, "channels": self.summary["channels"]}
-        elif isinstance(first, SessionRecording):  # repeating a setting would override the operator
+        if not (decoding and self.repeatable):
+            blank = {"model": "none", "calibration": "none", "decoder": None, "learn": False}
+            blank |= {"band": None, "window": None, "classes": self.classes}
+            changes = blank | {"channels": self.summary["channels"]} | changes
+        if isinstance(first, SessionRecording):  # repeating a setting would override the operator
             recorded = first.settings.model_dump()
             if first.model_sha256 == self.summary["model_hash"]:
                 del given["model"]
@@ -266,12 +280,12 @@ def is_session(folder: Path) -> bool:
     return results or (folder / files.RECORDING).is_file()
 
 
-def read_session(folder: Path) -> Session:
+def read_session(folder: Path, cache: Cache | None = None) -> Session:
     """Read a session. One that did not end in order is replayed, and its folder left as it is."""
     if not (folder / files.RECORDING).is_file():
-        return _read(folder)
+        return _read(folder, cache)
     try:
-        session = _read(folder)
+        session = _read(folder, cache)
     except UserError:
         return _rebuild(folder)
     if session.live and not session.summary["complete"]:
@@ -292,7 +306,7 @@ def _rebuild(folder: Path) -> Session:
         as_stored = own.format == 1 and own.settings.self_paced
         changes = {"out": scratch, "self_paced": own.settings.self_paced and not as_stored}
         ReplayPlan([own.path], changes).run(lambda _: None, lambda: False)
-        session = _read(Path(scratch), models=folder)
+        session = _read(Path(scratch), None, models=folder)
     summary = session.summary | {"kind": "live", "started": own.started, "inputs": []}
     session = replace(session, folder=folder, summary=summary, rebuilt=True)
     if as_stored:
@@ -303,15 +317,15 @@ def _rebuild(folder: Path) -> Session:
     return replace(session, format_1=own.format == 1)
 
 
-def _read(folder: Path, models: Path | None = None) -> Session:
+def _read(folder: Path, cache: Cache | None, models: Path | None = None) -> Session:
     try:
         summary = json.loads((folder / files.SUMMARY).read_text(encoding="utf-8-sig"))
         settings = Settings.model_validate(summary["settings"])
         classes, *_ = (summary[key] for key in ("classes", *_SUMMARY_KEYS))
-        earlier = None
+        earlier = []
         if summary["reused_calibration"]:
             reused = sorted((models or folder).glob(f"reused-*{MODEL_SUFFIX}"))
-            earlier = load_model(reused[-1] if reused else folder / files.SOURCE_MODEL)
+            earlier = _lineage(reused[-1] if reused else folder / files.SOURCE_MODEL, cache)
         spelled = _spelled(classes)
         features, overlaps = Features.model_validate(summary["model"]["features"]), Overlaps()
 

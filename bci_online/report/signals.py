@@ -1,5 +1,6 @@
-"""One pass through a session's recordings, for all that its results don't hold."""
+"""Reading a session's recordings, for all that its results don't hold."""
 
+import gc
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bci_online.eeg.inputs import Opened, Samples
+from bci_online.eeg.inputs import Input, Opened, Samples
 from bci_online.eeg.quality import CapMonitor
 from bci_online.report.sessions import Session
 from bci_online.report.survey import Survey
@@ -39,13 +40,30 @@ class Signals:
 
 
 def read_signals(session: Session) -> Signals:
-    """Feed the engine again and, beside it, a survey of the whole cap."""
+    """Survey the whole cap, and then feed the engine again. Both at once take too much memory."""
+    monitors: list[CapMonitor] = []
+
+    def check(item: Input) -> None:
+        if isinstance(item, Opened):
+            if not (monitors and item.header.continues(monitors[0].header)):
+                monitors[:] = [CapMonitor(item.header)]  # the summary's labels are the last ones
+        elif isinstance(item, Samples) and monitors:
+            monitors[0].take(item.values)
+
     window_rate = 2.0 if session.score.n_test > _MANY_TRIALS else 4.0
+    signals = Signals(Survey(session, watch=check), window_rate)
+    signals.quality = monitors[0] if monitors else None
+    gc.collect()  # an engine's parts refer to each other, and hold its buffers
+    _follow_trials(session, signals)
+    gc.collect()
+    return signals
+
+
+def _follow_trials(session: Session, signals: Signals) -> None:
+    window_rate = signals.window_rate
     # A session's own smoothing counts in its own windows, so it would mean another leak here.
     plan = session.plan(feedback={"rate": window_rate, "smoothing": None, "unsure": 0})
-    engine, survey = plan.engine(), Survey(session, plan)
-    signals = Signals(survey, window_rate)
-    span = survey.end_s + 1 / window_rate
+    engine, span = plan.engine(), signals.survey.end_s + 1 / window_rate
     rows: defaultdict[float, array[float]] = defaultdict(lambda: array("d"))
     cues: list[float] = []
 
@@ -62,19 +80,12 @@ def read_signals(session: Session) -> Signals:
     engine.outputs.append(follow)
     for item in plan.inputs():
         engine.feed(item)
-        survey.feed(item)
-        if isinstance(item, Opened):
-            if not (signals.quality and item.header.continues(signals.quality.header)):
-                signals.quality = CapMonitor(item.header)  # the summary's labels are the last ones
-        elif isinstance(item, Samples) and signals.quality:
-            signals.quality.take(item.values)
     status, width = engine.status(), 1 + len(session.classes)
     followed = (one for one in status.trials if one.prediction and rows[one.cue_time])
     signals.windows = {one.trial: np.reshape(rows[one.cue_time], (-1, width)) for one in followed}
     signals.seconds = status.seconds
     replayed = status.trials[: len(session.trials)]
     signals.reproduced = _decisions(replayed) == _decisions(session.trials)
-    return signals
 
 
 def _decisions(trials: Iterable[Trial]) -> list[tuple[int, str | None]]:

@@ -61,10 +61,10 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
     """Read a folder's sessions, or the one that it is. ``hashed`` hashes every recording."""
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Give a session's folder, or a study's.")
-    sessions, unreadable = [], {}
+    sessions, unreadable, cache = [], {}, Cache(folder)
     for path in _session_folders(folder, _DEEPEST):
         try:
-            sessions.append(read_session(path))
+            sessions.append(read_session(path, cache))
         except UserError as error:
             unreadable[path] = str(error)
     if not sessions:
@@ -74,7 +74,6 @@ def read_study(folder: Path, hashed: bool = False) -> Study:
             "as recordings/sub-P01/ses-001, or one that holds several, such as recordings."
         )
     replayed = [one for session in sessions for one in session.summary.get("inputs", ())]
-    cache = Cache(folder)
     keys = {session: _keys(session, replayed, hashed, cache) for session in sessions}
     live_keys = {key for one in sessions if one.live for key in keys[one]}
     foreign = any(one["sha256"] not in live_keys for one in replayed)
@@ -103,7 +102,9 @@ def _fingerprints(session: Session, live_keys: set[str], cache: Cache) -> list[s
     return [one.get("fingerprint", "") for one in inputs if one["sha256"] not in live_keys]
 
 
-def _join_copies(keys: dict[Session, set[str]], fingerprints: dict[Session, list[str]], cache: Cache) -> None:
+def _join_copies(
+    keys: dict[Session, set[str]], fingerprints: dict[Session, list[str]], cache: Cache
+) -> None:
     """Give a replay a key in common with each session whose samples it shares."""
     owners = [session for session, own in fingerprints.items() for _ in own]
     texts = [text for own in fingerprints.values() for text in own]

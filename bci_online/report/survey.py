@@ -5,6 +5,7 @@ Each trial is reduced as it comes, so that a long recording needs no more memory
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,6 @@ from bci_online.eeg.inputs import Input
 from bci_online.files.trials import cutter
 from bci_online.report import gaze, physiology
 from bci_online.report.sessions import Session
-from bci_online.runtime.replay import ReplayPlan
 
 _AFTER_EPOCH_S = 1.75
 _EMG_HZ = (20.0, 200.0)
@@ -24,7 +24,9 @@ _OF_THE_RATE = 0.45  # the highest frequency that is filtered for
 
 
 class Survey:
-    """Takes a session's inputs, and cuts longer epochs than its model did.
+    """Reads a session's recordings, and cuts longer epochs than its model did.
+
+    ``watch`` is given each input too.
 
     Attributes
     ----------
@@ -40,7 +42,10 @@ class Survey:
         Of every trial, whole or not.
     """
 
-    def __init__(self, session: Session, plan: ReplayPlan, matrices: bool = False) -> None:
+    def __init__(
+        self, session: Session, matrices: bool = False, watch: Callable[[Input], None] | None = None
+    ) -> None:
+        plan = session.plan(decoding=False)
         self._session, self._wants_matrices = session, matrices
         labels, decoded = session.summary["labels"], session.summary["channels"]
         single = [name for name, count in Counter(labels).items() if name and count == 1]
@@ -66,17 +71,17 @@ class Survey:
 
         settings, classes = plan.settings.model_copy(update={"channels": ()}), session.classes
         wide = physiology.features(self.end_s)
-        self._cutters = [cutter(settings, classes, wide, self._take, self.channels)]
+        cutters = [cutter(settings, classes, wide, self._take, self.channels)]
         if muscles and self.emg_band[0] < self.emg_band[1]:
             before = (self.emg_band, (-physiology.BASELINE_S, 0.0))
             features = Features(bands=(self.emg_band,), window=self.window, parts=(before,))
             enough = [*muscles, *self.channels[:MIN_CHANNELS]]
-            self._cutters.append(cutter(settings, classes, features, self._take_muscles, enough))
-
-    def feed(self, item: Input) -> None:
-        """Take the next input."""
-        for engine in self._cutters:
-            engine.feed(item)
+            cutters.append(cutter(settings, classes, features, self._take_muscles, enough))
+        for item in plan.inputs():
+            for engine in cutters:
+                engine.feed(item)
+            if watch:
+                watch(item)
 
     def _take(self, cut: Cut) -> None:
         trials, number = self._session.trials, len(self.cues)
