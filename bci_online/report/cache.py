@@ -51,14 +51,15 @@ class Cache:
 
     def get(self, made_from: object, make: Callable[[], Any]) -> Any:
         """Return what ``make`` returns, which may depend on nothing but ``made_from``."""
-        if (value := self.recall(made_from)) is None:
-            value = json.loads(json.dumps(make()))
-        self.keep(made_from, value)
-        return value
+        if self.recall(made_from) is None:
+            self.keep(made_from, json.loads(json.dumps(make())))
+        return self.recall(made_from)
 
     def recall(self, name: object) -> Any:
         """Return what this very code has kept under a name, or None."""
-        return self._stored.get(_key(name))
+        if (key := _key(name)) in self._stored:
+            self._used[key] = self._stored[key]
+        return self._stored.get(key)
 
     def keep(self, name: object, value: Any) -> None:
         """Have a value saved. It must be true whatever has changed, unless its name changes too."""

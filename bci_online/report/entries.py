@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from bci_online.calibration.rest import INTENDED_S
-from bci_online.errors import UserError
 from bci_online.report.measures import Measures, final_model, measures_of
 from bci_online.report.physiology import RHYTHMS
 from bci_online.report.sessions import Protocol, Session
@@ -63,28 +61,25 @@ def entries_of(study: Study, say: Callable[[str], None]) -> Iterator[Entry]:
     protocols = protocols_of(study)
     repeats = study.repeats(lambda one: one.score.n_test > 0 and one.protocol.pooled)
     days: defaultdict[tuple[str, Protocol], list[Session]] = defaultdict(list)
+    numbers, frozen = {}, {}
     for session in study.sessions:
-        name, protocol = study.name(session.folder), session.protocol.pooled
-        number, measures, unmeasured = None, Measures(), None
         if session.score.n_test and session not in repeats:
-            own = days[session.participant, protocol]
-            frozen = final_model(own[0]) if own else None
+            own = days[session.participant, session.protocol.pooled]
+            frozen[session] = final_model(own[0]) if own else None
             own.append(session)
-            number = len(own)
-            try:
-                starting = partial(say, f"Measuring {name}")
-                measures = measures_of(session, frozen, study.cache, starting)
-            except UserError as error:
-                unmeasured = str(error)
+            numbers[session] = len(own)
+    found = measures_of(frozen, study.cache, lambda one: say(f"Measuring {study.name(one.folder)}"))
+    for session in study.sessions:
+        measures = found.get(session)
         yield Entry(
             session,
-            name,
+            study.name(session.folder),
             None if session.one_command else performance(session.trials, session.classes),
-            protocols.index(protocol) + 1 if session.score.n_test else None,
+            protocols.index(session.protocol.pooled) + 1 if session.score.n_test else None,
             study.name(repeats[session].folder) if session in repeats else None,
-            number,
-            measures,
-            unmeasured,
+            numbers.get(session),
+            measures if isinstance(measures, Measures) else Measures(),
+            measures if isinstance(measures, str) else None,
         )
 
 

@@ -1,9 +1,11 @@
 """What a session's EEG says of the person's skill, apart from that day's model."""
 
 import contextlib
+import hashlib
+import json
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,12 +15,15 @@ import numpy as np
 
 from bci_online.errors import UserError
 from bci_online.files import folder as files
+from bci_online.parallel import side_by_side
 from bci_online.report.cache import Cache
 from bci_online.report.gaze import FEWEST_PER_CLASS
 from bci_online.report.physiology import RHYTHMS
 from bci_online.report.sessions import Session
 from bci_online.report.survey import Survey
 from bci_online.session.engine import Engine
+
+_FEW = 4  # sessions, which don't pay for each worker's import of pyRiemann
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,32 @@ def final_model(session: Session) -> Path | None:
 
 
 def measures_of(
-    session: Session, frozen: Path | None, cache: Cache, starting: Callable[[], None]
-) -> Measures:
-    """Return a session's measures, calling ``starting`` first if they must be worked out."""
+    frozen: Mapping[Session, Path | None], cache: Cache, waiting_for: Callable[[Session], None]
+) -> dict[Session, Measures | str]:
+    """Return each session's measures, or why it has none.
 
-    def measured() -> dict[str, Any]:
-        starting()
-        return asdict(_measure(session, frozen))
+    ``frozen`` gives each its earlier model. ``waiting_for`` is told of those that must be read.
+    """
 
+    def attempt(session: Session) -> dict[str, Any] | str:
+        try:
+            return asdict(_measure(session, frozen[session]))
+        except UserError as error:
+            return str(error)
+
+    names = {session: _made_from(session, path, cache) for session, path in frozen.items()}
+    found = {session: cache.recall(name) for session, name in names.items()}
+    new = [session for session in found if found[session] is None]
+    with side_by_side(attempt, new, None if len(new) > _FEW else 1) as results:
+        for session in new:
+            waiting_for(session)
+            found[session] = next(results)
+            if isinstance(found[session], dict):  # a missing file may be back next time
+                cache.keep(names[session], found[session])
+    return {k: one if isinstance(one, str) else Measures(**one) for k, one in found.items()}
+
+
+def _made_from(session: Session, frozen: Path | None, cache: Cache) -> str:
     # A replay's summary has its recordings' hashes, and it is measured on no others.
     stored = [session.folder / files.RECORDING] * session.live + [
         session.folder / files.SOURCE_MODEL
@@ -79,7 +102,7 @@ def measures_of(
         [list(vars(trial).values()) for trial in session.trials],
         [path and path.is_file() and cache.sha256(path) for path in (*stored, frozen)],
     )
-    return Measures(**cache.get(made_from, measured))
+    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 
 
 def _measure(session: Session, frozen: Path | None) -> Measures:

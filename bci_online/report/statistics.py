@@ -29,8 +29,9 @@ class Performance:
 
     @property
     def bits_per_minute(self) -> float | None:
-        """Wolpaw's rate, if two test trials followed each other."""
-        return 60 * self.bits / self.trial_s if self.trial_s else None
+        """Wolpaw's rate, if two test trials followed each other. One that overlaps adds none."""
+        independent = self.score.n_independent / self.score.n_test
+        return 60 * self.bits * independent / self.trial_s if self.trial_s else None
 
 
 def performance(trials: Sequence[Trial], classes: Sequence[str]) -> Performance | None:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -45,6 +47,8 @@ def test_a_session_agrees_with_scipy_and_scikit_learn(seed):
 def test_the_bit_rate_counts_pauses_but_not_breaks_between_runs():
     trials = trials_of("ababa", "ababa", [0, 5, 25, 500, 505], [1, 1, 1, 2, 2])
     assert performance(trials, "ab").bits_per_minute == pytest.approx(6)
+    twice = [replace(trial, overlaps=trial.trial > 3) for trial in trials]
+    assert performance(twice, "ab").bits_per_minute == pytest.approx(6 * 3 / 5)
     alone = performance(trials[:1], "ab")
     assert (alone.bits_per_minute, alone.kappa) == (None, None)
 

@@ -45,6 +45,7 @@ def test_each_recording_counts_once_within_its_protocol(small_take, record, repo
     assert rows["P2/ses-003"]["simulated"] == "True"
     assert rows["P2/ses-001"]["complete"] == "False"
     assert "sub-P3/ses-001 is left out" in text
+    assert "not measured Its eeg.xdf is no longer" in text
 
     whole, gaps = (float(rows[f"P1/ses-00{n}"]["accuracy"]) for n in (1, 2))
     people = [(whole + gaps) / 2, whole, gaps]
