@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -45,11 +46,27 @@ def world():
 
 @pytest.fixture(scope="session")
 def models(world):
-    from bci_online.decoders.estimators import DECODERS
+    from world import CLASSIC
 
-    return {name: world.model(name) for name in DECODERS}
+    return {name: world.model(name) for name in CLASSIC}
 
 
 @pytest.fixture(params=["sp-mdm", "mdm", "tangent", "spd-mani-net", "spd-mani-net-reg"])
 def name(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def rested(tmp_path_factory):
+    """The settings of a self-paced session that needs no calibration, and selects all the time."""
+    from support import record_session, simulate
+
+    out = tmp_path_factory.mktemp("rested")
+    with contextlib.chdir(out):
+        record_session(simulate(8, rate=125, trial_s=8), out="one", calibration_trials=8)
+    return {
+        "model": str(out / "one" / "calibrated.bcimodel"),
+        "calibration": "none",
+        "self_paced": True,
+        "control": {"threshold": 0.01, "dwell": 0, "shortest_interval": 0},
+    }

@@ -6,12 +6,21 @@ import numpy as np
 
 from bci_online.calibration.slice import Slice
 from bci_online.decoders.estimators import DECODERS, SPDManiNet
+from bci_online.decoders.learning import learning_parts
 from bci_online.decoders.model import Model
 from bci_online.decoders.net_settings import NetSettings
 from bci_online.decoders.recipe import mirror_of
 from bci_online.decoders.source import Subject
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.features import Features, covariance
+
+FEATURES = Features().with_parts(learning_parts(Features()))
+CLASSIC = ("sp-mdm", "mdm", "tangent", "spd-mani-net", "spd-mani-net-reg")
+
+
+def epoch_of(bands, channels):
+    """Return an epoch in which every narrow band is the decoded one."""
+    return FEATURES.epoch(bands[[0, 1] + [0] * (len(FEATURES.filters) - 2)], 100.0, channels)
 
 
 @dataclass
@@ -41,9 +50,7 @@ class World:
 
     def epochs(self, seed, **how):
         signals, labels = self.signals(seed, **how)
-        return [Features().epoch(x, 100.0, self.channels) for x in signals], [
-            self.names[k] for k in labels
-        ]
+        return [epoch_of(x, self.channels) for x in signals], [self.names[k] for k in labels]
 
     def decoder(self, name, **parameters):
         decoder = DECODERS[name](**parameters)
@@ -54,9 +61,12 @@ class World:
     def model(self, name):
         classes = self.names[:2]
         decoder = self.decoder(name, mirror=mirror_of(self.channels, classes), components=6)
-        people = [Subject(X[:, None], y, 2) for X, y in map(self.matrices, range(4))]
+        n_segments = len(FEATURES.segments)
+        people = [
+            Subject(X[:, None].repeat(n_segments, 1), y, 2) for X, y in map(self.matrices, range(4))
+        ]
         origin = {"files": ["0" * 64], "people": list("abcd")}
-        blank = Model(name, classes, self.channels, origin=origin, source_channels=self.channels)
+        blank = Model(name, classes, self.channels, FEATURES, origin, source_channels=self.channels)
         return replace(blank, source=decoder.train(people, blank, (False, True), [np.arange(6)]))
 
 

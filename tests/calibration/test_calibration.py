@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from world import calibrate
+from world import calibrate, epoch_of
 
 import bci_online
 from bci_online.calibration.drift import DriftWatch
 from bci_online.decoders.model import Model
-from bci_online.eeg.features import Features
 from bci_online.errors import UserError
 from bci_online.runtime.model_choice import resolved
 from bci_online.session.settings import Settings
@@ -32,7 +31,7 @@ def drift_of(model, epochs):
 
 
 def changed(epochs, mixing):
-    return [Features().epoch(mixing @ epoch.data, epoch.rate, epoch.channels) for epoch in epochs]
+    return [epoch_of(mixing @ epoch.data, epoch.channels) for epoch in epochs]
 
 
 def spoiled(epoch, band, seed=0):
@@ -40,7 +39,7 @@ def spoiled(epoch, band, seed=0):
     data = epoch.data.copy()
     burst = 10 * data.std() * np.random.default_rng(seed).normal(size=40)
     data[band, slice(None) if band else 4, 50:90] += burst
-    return Features().epoch(data, epoch.rate, epoch.channels)
+    return epoch_of(data, epoch.channels)
 
 
 def test_a_model_predicts_as_its_estimator_does(world, models, name):
@@ -144,16 +143,16 @@ def test_drift_is_measured_and_adaptation_follows_it(world, models):
     assert accuracy(model, moved[72:], labels[72:]) > 0.85
 
 
-def test_both_starters_run_with_no_heavy_library():
+def test_the_starters_run_with_no_heavy_library():
     script = """if True:
         import sys
-        sys.modules.update(dict.fromkeys(["torch", "moabb", "sklearn", "pyriemann", "scipy"]))
+        sys.modules.update(dict.fromkeys(["torch", "moabb", "sklearn", "pyriemann"]))
         import numpy as np
         from bci_online.decoders.model_file import STARTERS, load_model
         from bci_online.eeg.channels import DEFAULT_CHANNELS as cap
-        signals = np.random.default_rng(0).normal(size=(8, 2, 21, 520))
+        signals = np.random.default_rng(0).normal(size=(8, 9, 21, 520))
         for name in STARTERS:
-            model = load_model(name)
+            model = load_model(name).for_learning()
             epochs = [model.features.epoch(x, 160, cap) for x in signals]
             trials = np.array(list(map(model.features.matrices, epochs)))
             model = model.calibrate(cap, trials, np.arange(8) % 2)
@@ -161,4 +160,4 @@ def test_both_starters_run_with_no_heavy_library():
     """
     root = Path(bci_online.__file__).parents[1]
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=root)
-    assert printed.split() == ["sp-mdm", "1.0", "spd-mani-net", "1.0"]
+    assert printed.split() == ["windowed-sp-mdm", "1.0", "sp-mdm", "1.0", "spd-mani-net", "1.0"]

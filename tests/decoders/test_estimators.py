@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from bci_online.decoders.estimators import MDM, SPMDM, Recenter, Tangent
+from bci_online.decoders.estimators import MDM, SPMDM, Recenter, Tangent, WindowedSPMDM
 from bci_online.decoders.geometry import congruence, mean, submatrices
 from bci_online.decoders.recipe import mirror_of
 from bci_online.decoders.source import alignment
@@ -169,3 +169,15 @@ def test_a_mirror_finds_its_classes_in_any_order_or_refuses(world):
     assert_array_equal(fitted(["feet", "left", "right"], (y + 1) % 3), expected)
     with pytest.raises(ValueError, match="no telling which"):
         fitted(["left", "right", "feet"], y)
+
+
+@pytest.mark.parametrize(("n_classes", "sfreq"), [(2, 100), (4, None)])
+def test_windowed_sp_mdm_transfers_with_any_number_of_classes(world, n_classes, sfreq):
+    people = [world.signals(seed, n=80, n_classes=n_classes) for seed in range(5)]
+    (new, wanted), X, y = people.pop(), *map(np.concatenate, zip(*people, strict=True))
+    decoder = WindowedSPMDM(sfreq=sfreq).fit(X[:, 0], y, np.repeat(range(4), 80), new[:12, 0])
+    chances = decoder.predict_proba(new[12:, 0])
+    correct = np.mean(chances.argmax(1) == wanted[12:])
+    assert correct > 0.8
+    assert chances.max(1).mean() == pytest.approx(correct, abs=0.12)
+    np.testing.assert_allclose(decoder.predict_proba(new[20:21, 0]), chances[8:9])

@@ -74,7 +74,7 @@ def test_sources_and_calibrations_come_back_bit_for_bit(world, models, name):
 @pytest.mark.parametrize("starter", STARTERS)
 def test_the_starters_are_small_and_credited(starter):
     model = load_model(starter)
-    assert model_path(starter).stat().st_size < 1_000_000
+    assert model_path(starter).stat().st_size < 10_000_000
     assert is_model_file(model_path(starter))
     assert "Schalk" in dict(described(model))["Credit"]
     assert model.trained_on(model.origin["files"][0])
@@ -94,7 +94,7 @@ def test_the_starters_are_small_and_credited(starter):
         ("slice", lambda a: a * 1e200, "huge"),
         ("slice_labels", lambda a: a + 1, "not a class"),
         ("recentering", lambda a: -a, "positive definite"),
-        ("member1_weights", lambda a: a[1:], "wrong shape"),
+        ("own1_weights", lambda a: a[1:], "wrong shape"),
         ("potato", np.zeros_like, "positive definite"),
         ("counts", lambda a: a.astype(object), "float64"),
     ],

@@ -24,15 +24,14 @@ def test_the_example_decodes_a_stream_and_leaves_a_whole_session(name):
     ]
 
 
-def test_the_example_client_hears_self_paced_selections(name):
-    settings = {"calibration": "none", "self_paced": True, "feedback": {"threshold": 0.51}}
+def test_the_example_client_hears_self_paced_selections(name, rested):
     with (
         SimulatedAmplifier(name, n_channels=8),
         subprocess.Popen(
             [sys.executable, EXAMPLES / "client.py"], stdout=subprocess.PIPE
         ) as client,
     ):
-        session = api.decode_stream(stream=name, publish=True, **settings)
+        session = api.decode_stream(stream=name, publish=True, **rested)
         try:
             next(event for event in session if isinstance(event, api.Feedback))
             assert client.stdout.readline().strip() in (b"left", b"right")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support import new_engine, of_kind, run_engine, simulate
 
+from bci_online.decoders.members import Linear
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import save_model
 from bci_online.eeg.features import Features
@@ -246,8 +247,10 @@ def test_a_reused_calibration_brings_its_own_bands_and_windows(take):
         engine.feed(item)
     trials = np.array([blank.matrices(cut.epoch) for cut in cuts])
     model = blank.calibrate(blank.channels, trials[:6], np.arange(6) % 2)
-    windows = [replace(model.members[0], segment=n, weight=0.1 * n, floor=0.05) for n in (2, 3)]
-    model = replace(model, members=(*model.members, *windows))
+    random = np.random.default_rng(0)
+    member = Linear(np.eye(8), random.normal(size=(2, 8, 8)), np.zeros(2), floor=0.05)
+    windows = tuple(replace(member, segment=n, weight=0.1 * n) for n in (0, 2, 3))
+    model = replace(model, members=windows)
     save_model(model, "other")
 
     status, _ = run_engine(before_trial(take, 8, Reuse("other")))

@@ -13,7 +13,7 @@ from bci_online.session import commands
 from bci_online.session.events import Cued, Feedback, Notice, Selection, StateChanged, Trial
 from bci_online.session.state import TRANSITIONS, State
 
-EAGER = {"threshold": 0.51, "unsure": 0, "smoothing": 0.5, "rate": 8}
+EAGER = {"threshold": 0.51, "smoothing": 0.5, "rate": 8}
 MOVES = [kind for kind in TRANSITIONS if kind not in (commands.Finish, commands.NextFile)]
 
 
@@ -23,7 +23,7 @@ def eventful(seed, built_in):
     faults = {
         int(n): random.choice(["gap", "nan-burst", "clench"]) for n in random.integers(1, 30, 3)
     }
-    take = simulate(30, rate=125, n_channels=5, strikes=faults, seed=seed, trial_s=2.5)
+    take = simulate(30, rate=125, strikes=faults, seed=seed, trial_s=2.5)
     inputs = []
     for item in take.inputs():
         if isinstance(item, Marker) and built_in:
@@ -43,19 +43,23 @@ def eventful(seed, built_in):
                 [commands.Relabel(take.header.labels[:: random.choice([1, -1])], stamp=stamp)],
                 [Lost(stamp), Opened(take.header)],
             ]
-            if random.random() < 0.15:
+            if random.random() < 0.15 * (stamp > 1015):
                 inputs += surprises[random.integers(len(surprises))]
     return inputs
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_only_a_run_selects_and_a_replay_repeats_every_event(seed):
+def test_only_a_run_selects_and_a_replay_repeats_every_event(seed, rested):
     live, built_in = [], seed % 2
-    settings = {"self_paced": seed % 4 < 3, "feedback": EAGER, "calibration_trials": 2}
-    settings |= {"calibration": ("none", "unlabeled", "labeled")[seed % 3]}
+    kind = ("none", "unlabeled", "labeled")[seed % 3]
+    cued = {"self_paced": False, "calibration": kind, "learn": seed > 8, "learn_every": 3}
+    settings = (rested if seed % 4 < 2 else cued) | {"feedback": EAGER, "calibration_trials": 2}
     markers = None if built_in else "cues"
     folder = record_session(
-        eventful(seed, built_in), watch=live.append, markers=markers, **settings
+        [commands.Start(stamp=1.0)] * built_in + eventful(seed, built_in),
+        watch=live.append,
+        markers=markers,
+        **settings,
     )
 
     state = State.CAP_CHECK
