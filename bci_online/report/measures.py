@@ -115,7 +115,7 @@ def _measure(session: Session, frozen: Path | None) -> Measures:
         _distinctiveness(survey.matrices),
         _by_rhythm(opposite),
         _by_rhythm(same - opposite),
-        engine and _accuracy(session, engine),
+        _accuracy(session, engine) if engine else None,
         survey.rhythms.r_squared(),
     )
 

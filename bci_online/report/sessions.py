@@ -243,9 +243,9 @@ class Session:
         given |= {"self_paced": False, "prompts": False, "sham": False, "allocation": None}
         given |= {"task": "cues", "send": ()}
         if not (decoding and self.repeatable):
-            blank = {"model": "none", "calibration": "none", "decoder": None, "learn": False}
-            blank |= {"band": None, "window": None, "classes": self.classes}
-            changes = blank | {"channels": self.summary["channels"]} | changes
+            blank = {"classes": self.classes, "channels": self.summary["channels"], "learn": False}
+            blank |= {"model": "none", "calibration": "none"}
+            changes = blank | dict.fromkeys(("decoder", "band", "window")) | changes
         if isinstance(first, SessionRecording):  # repeating a setting would override the operator
             recorded = first.settings.model_dump()
             if first.model_sha256 == self.summary["model_hash"]:
