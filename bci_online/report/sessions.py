@@ -254,6 +254,7 @@ class Session:
             if "model" in given or "model" in changes:  # another model forgets these
                 differing |= {"classes", "decoder", "band", "window"}
             given = {name: given[name] for name in differing | {"calibration"}}
+        del first  # the index of a long recording is large, and the plan makes its own
         return ReplayPlan(paths, given | changes)
 
     def _find(self, recorded: str, sha256: str) -> Path:
