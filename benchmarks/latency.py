@@ -1,17 +1,18 @@
 """Decision latency, CPU and memory of a live session, beside a script on mne-lsl and pyRiemann.
 
-    python benchmarks/latency.py [--seconds 90] [--windows] [--decoders] [--beside CHECKOUT]
+    python benchmarks/latency.py [--seconds 90] [--windows] [--send] [--decoders] [--beside CHECKOUT]
 
 Each program is a separate process with one BLAS thread, timed from outside: from the push of the
 chunk that completes an epoch to the decision's arrival on an inlet. Ours records and predicts 16
 sliding windows a second meanwhile. The amplifier sends 64 channels at 500 Hz in chunks of 20 ms,
 with a cue every 0.29 s, so the epochs overlap. --windows adds a run with both windows open (it
 needs a display). --decoders times every decoder instead, decoding 8, 64 and 256 channels.
---beside adds a run of another checkout, such as the last release.
+--send adds a run that sends by UDP, and --beside one of another checkout.
 """
 
 import argparse
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -32,7 +33,7 @@ RATE, CHUNK, CUE_EVERY = 500, 10, 0.29
 WARM_UP_S = 12  # covers the calibration
 OURS = [*PROGRAM, "run", "--stream", "amplifier", "--markers", "cues", "--publish"]
 PEER = [sys.executable, str(Path(__file__).with_name("latency_peer.py"))]
-DECODERS = ("sp-mdm", "mdm", "tangent", "spd-mani-net", "spd-mani-net-reg")
+DECODERS = ("windowed-sp-mdm", "sp-mdm", "mdm", "tangent", "spd-mani-net", "spd-mani-net-reg")
 
 
 def measure(title, command, seconds, folder, n_channels=64, env=None):
@@ -107,6 +108,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("--seconds", type=float, default=90)
     parser.add_argument("--windows", action="store_true")
+    parser.add_argument("--send", action="store_true")
     parser.add_argument("--decoders", action="store_true")
     parser.add_argument("--beside", type=Path)
     args = parser.parse_args()
@@ -125,6 +127,15 @@ def main():
             measure("the other checkout", [*OURS, "--headless"], args.seconds, folder, env=env)
         if args.windows:
             measure("bci-online, with windows", OURS, args.seconds, folder)
+        with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+            receiver.bind(("127.0.0.1", 0))
+            send = ["--send", f"udp://127.0.0.1:{receiver.getsockname()[1]}"]
+            if args.send:
+                measure("with --send", [*OURS, "--headless", *send], args.seconds, folder)
+            if args.windows:
+                measure(
+                    "windows, --learn and --send", [*OURS, "--learn", *send], args.seconds, folder
+                )
     return None
 
 

@@ -22,6 +22,7 @@ from bci_online.threads import one_thread
 
 RATE = 160.0  # no sample is skipped at this rate, so both sides do the same sums
 CLASSES = ("left", "right")
+WHOLE_EPOCH = {name: kind for name, kind in DECODERS.items() if "components" in kind().get_params()}
 random = np.random.default_rng(0)
 
 
@@ -49,9 +50,9 @@ def model_and_slice(decoder, source):
     return Model(decoder, CLASSES, names, Features(), {}, source, names), epochs[:12], epochs[12]
 
 
-def calibrate(model, epochs, labels=None):
+def calibrate(model, epochs):
     trials = np.array(list(map(model.matrices, epochs)))
-    return model.calibrate(model.channels, trials[~outliers(trials)], labels)
+    return model.calibrate(model.channels, trials[~outliers(trials)])
 
 
 def predict(model, epoch):
@@ -87,7 +88,6 @@ def against_pyriemann(n_channels, n_people):
     calibrations = milliseconds(
         peer_calibration,
         partial(calibrate, default, trials),
-        partial(calibrate, default, trials, np.arange(12) % 2),
     )
     print(
         f"{n_channels:>3} x {n_people:<3} {theirs:9.2f}",
@@ -102,8 +102,12 @@ def every_decoder(n_channels):
         Subject(covariance(signals(8, 1, n_channels)), np.arange(8) % 2, 2) for _ in range(2)
     ]
     times = []
-    for name, kind in DECODERS.items():
-        source = kind(components=8).train(persons * 8 if name == "sp-mdm" else persons, [True], [])
+    for name, kind in WHOLE_EPOCH.items():
+        names = tuple(f"E{k}" for k in range(n_channels))
+        blank = Model(name, CLASSES, names, source_channels=names)
+        source = kind(components=8).train(
+            persons * (8 if kind.by_subject else 1), blank, [True], []
+        )
         model, trials, epoch = model_and_slice(name, source)
         ready = calibrate(model, trials)
         times += [*milliseconds(partial(predict, ready, epoch), seconds=0.3)]
@@ -116,9 +120,9 @@ if __name__ == "__main__":
         print("'published' does the peer's sums; 'default' has the spatial filter.\n")
         print("channels   one SP-MDM prediction                       distance | calibration")
         print("x people       peer        published          default    error |", end="")
-        print("      peer unlabeled   labeled")
+        print("      peer      ours")
         for size in ((8, 16), (21, 16), (21, 109), (64, 16), (64, 109)):
             against_pyriemann(*size)
-        print("\nchannels", *(f"{name:>16}" for name in DECODERS))
+        print("\nchannels", *(f"{name:>16}" for name in WHOLE_EPOCH))
         for n_channels in (8, 64, 256):
             every_decoder(n_channels)

@@ -315,6 +315,12 @@ class Model:
         artifact, gross = potato.flags(matrices) if potato else (False, False)
         return Prediction(self.logits(matrices, epoch.data[0]), artifact, gross)
 
+    def foresee(self, unfinished: Epoch) -> None:
+        """Work ahead on an epoch's finished windows. That changes no result, only its delay."""
+        for term in self._terms:
+            if isinstance(term, LinearStack):
+                term.foresee(self.matrices(unfinished))
+
     def _recentered(
         self,
         channels: tuple[str, ...],

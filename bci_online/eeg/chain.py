@@ -3,7 +3,7 @@
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -123,10 +123,21 @@ class Signal:
         raw = self._raw.read(start, stop)
         factor = self.units.factor
         dead = dead_channels((raw if factor == 1 else raw * factor).T, self.rate)
-        epoch = self.features.epoch(
-            self._filtered.read(start, stop) * factor, self.rate, self.channels
-        )
+        epoch = self._epoch_of(self._filtered.read(start, stop))
         return epoch, {self.channels[row]: state for row, state in dead.items()}
+
+    def unfinished_epoch(self, start: int, stop: int) -> Epoch:
+        """Return an epoch with zeros for the samples that are yet to come."""
+        self.catch_up()
+        known = self._filtered.read(start, self._filtered.count)
+        missing = np.zeros((*known.shape[:2], stop - self._filtered.count))
+        return self._epoch_of(np.concatenate([known, missing], axis=-1))
+
+    def _epoch_of(self, filtered: np.ndarray) -> Epoch:
+        filtered = filtered if self.units.factor == 1 else filtered * self.units.factor
+        epoch = self.features.epoch(filtered, self.rate, self.channels)
+        kept = filtered[: len(self.features.bands)].copy()  # the buffer will be written over
+        return replace(epoch, data=kept)
 
     def short_window(self, stop: int, channels: Sequence[str]) -> np.ndarray | None:
         """Return each whole band's covariance over the `SHORT_WINDOW_S` before a sample.
@@ -191,6 +202,7 @@ class _Cue:
     time: float
     label: str
     sample: int | TrialStatus | None = None
+    previewed: bool = False
 
 
 class Chain:
@@ -235,6 +247,18 @@ class Chain:
         elif length <= 0:  # an epoch from before its cue is for training, and can wait
             return timeline.room
         return max(1, min(timeline.room, length))
+
+    def preview(self) -> Epoch | None:
+        """Return the next epoch once, unfinished, when all that it lacks is in its last window."""
+        if not (self.signal and self.cues and isinstance(sample := self.cues[0].sample, int)):
+            return None
+        timeline, cue = self.signal.timeline, self.cues[0]
+        start, stop = (sample + n for n in window_samples(self.signal.features.span, timeline.rate))
+        due = 0 < stop - timeline.count <= SHORT_WINDOW_S / 2 * timeline.rate
+        if cue.previewed or not (due and timeline.times.oldest <= start < timeline.count):
+            return None
+        cue.previewed = True
+        return self.signal.unfinished_epoch(start, stop)
 
     def pop(self, give_up: TrialStatus | None = None) -> Cut | None:
         """Cut the earliest cue if it is due. With ``give_up``, that is its fault if it isn't."""

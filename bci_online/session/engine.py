@@ -323,6 +323,9 @@ class Engine:
                     sliding.read(chain.signal, since, chain.origin or 0, model, state, self._run)
             for notice in self._watch(chain.signal):
                 self.emit(notice)
+        if self.sliding and self._calibrator.model and (unfinished := chain.preview()):
+            with contextlib.suppress(Exception):  # the decision itself will meet it, and say so
+                self._calibrator.model.foresee(unfinished)
         self._wanted = chain.samples_until_due()
         if chain.signal and sliding.model(self._state):
             hop = sliding.hop(header.rate)

@@ -114,7 +114,7 @@ def test_bad_arrays_are_refused(content, member, change, cause):
         ({"channels": ["C3", "Oz"]}, "Oz"),
         ({"features": {"window": [0, 1e9]}}, "window"),
         ({"mirror": {"channels": [0, 1], "classes": [1, 0]}}, "mirror"),
-        ({"members": [{"segment": 2, "weight": 1}]}, "segments"),
+        ({"members": [{"segment": 20, "weight": 1}]}, "segments"),
         ({"origin": {"files": 3}}, "origin.files"),
     ],
 )

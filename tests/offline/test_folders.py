@@ -22,7 +22,7 @@ from bci_online.session.settings import Settings
 
 def load(data, **offline):
     offline = Offline(**offline)
-    return load_data(data, Settings(), offline, offline.features)
+    return load_data(data, Settings(), offline, offline.features("sp-mdm"))
 
 
 def write(raw, path):

@@ -14,6 +14,7 @@ from pyriemann.estimation import Covariances
 from sklearn.metrics import cohen_kappa_score
 from sklearn.pipeline import Pipeline
 from support import predictions
+from world import CLASSIC
 
 from bci_online.decoders.estimators import DECODERS, SPDManiNet
 from bci_online.decoders.model_file import load_model
@@ -41,11 +42,12 @@ def fake_study(path="fake.toml", **changes):
 
 def test_every_mode_equals_a_stock_moabb_evaluation(succeed, table, quick, monkeypatch):
     monkeypatch.setattr("moabb.datasets.utils.dataset_list", [LateCues])
-    flags = "--mode all --decoder all --zero-phase --covariance oas --window 0,2 --out out"
-    succeed("validate", "moabb:LateCues", *fake_study(), *quick, *flags.split())
+    flags = "--mode all --zero-phase --covariance oas --window 0,2 --out out"
+    chosen = ("--decoder", ",".join(CLASSIC), *flags.split())
+    succeed("validate", "moabb:LateCues", *fake_study(), *quick, *chosen)
     ours = table("out/results.csv")
     assert list(MODES) == [mode.value for mode in CrossSubjectMode]
-    decoders = {name: kind() for name, kind in DECODERS.items()}
+    decoders = {name: DECODERS[name]() for name in CLASSIC}
     for decoder in decoders.values():
         if isinstance(decoder, SPDManiNet):
             decoder.net = NetSettings(epochs=2, batch_size=20)

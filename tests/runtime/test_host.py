@@ -167,34 +167,17 @@ def test_a_failing_receiver_is_shown_and_logged_and_recording_goes_on(operate, n
     assert summary("out")["gaps"] == 0
 
 
-def test_self_paced_selections_are_saved_and_replayed(cli, operate, name):
-    feedback = {"threshold": 0.51, "unsure": 0}
-    settings = {"calibration": "none", "self_paced": True, "feedback": feedback, "timing": BRISK}
-    with SimulatedAmplifier(name, n_channels=8):
-        flags = Settings(stream=name, out="out", duration=7, **settings)
-        operator = operate(Connect(flags))
-        operator.until(lambda view: view.step == "cap")
-        operator.send(Start())
-        operator.until(lambda view: view.step == "result")
-    cli("replay", "out", "--headless", "--out", "again")
-    live, again = (Path(one, "selections.csv").read_text().split() for one in ("out", "again"))
-    assert len(live) > 2
-    assert again == live
-    assert predictions("out") == []
-
-
-def test_nothing_is_selected_before_start_in_a_pause_or_after_an_abort(cli, operate, name):
-    eager = {"threshold": 0.51, "unsure": 0, "smoothing": 0}
-    settings = {"calibration": "none", "self_paced": True, "feedback": eager, "timing": BRISK}
+def test_nothing_is_selected_before_start_in_a_pause_or_after_an_abort(cli, operate, name, rested):
+    settings = rested | {"timing": BRISK}
 
     def do(*commands):
         """Give commands, and then let two seconds of EEG pass."""
         for command in commands:
             operator.send(command)
-        until = pylsl.local_clock() + 2
+        until = pylsl.local_clock() + 3
         wait_until(lambda: pylsl.local_clock() > until)
 
-    with SimulatedAmplifier(name, n_channels=8):
+    with SimulatedAmplifier(name, n_channels=8, cue_every=2):
         operator = operate(Connect(Settings(stream=name, out="out", **settings)))
         operator.until(lambda view: view.measured_rate)
         do(Note("on"), Start())

@@ -257,3 +257,18 @@ def test_a_reused_calibration_brings_its_own_bands_and_windows(take):
     expected = [model.predict(cut.epoch).probabilities for cut in cuts[7:]]
     np.testing.assert_allclose([one.probabilities for one in status.trials[7:]], expected)
     assert status.trials[7].end_time - status.trials[7].cue_time == pytest.approx(2.75, abs=0.01)
+
+
+def test_working_ahead_on_an_epoch_changes_no_bit_of_its_decision(take):
+    small = [
+        part
+        for item in take.inputs()
+        for part in (
+            [item[n : n + 20] for n in range(0, len(item.stamps), 20)]
+            if isinstance(item, Samples)
+            else [item]
+        )
+    ]
+    ahead, plain = (run_engine(small, sliding=sliding)[0].trials for sliding in (True, False))
+    assert ahead[-1].probabilities
+    assert ahead == plain
