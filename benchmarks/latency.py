@@ -1,6 +1,6 @@
 """Decision latency, CPU and memory of a live session, beside a script on mne-lsl and pyRiemann.
 
-    python benchmarks/latency.py [--seconds 90] [--windows] [--send] [--decoders] [--beside CHECKOUT]
+    python benchmarks/latency.py [--seconds 90] [--windows] [--send] [--decoders] [--beside DIR]
 
 Each program is a separate process with one BLAS thread, timed from outside: from the push of the
 chunk that completes an epoch to the decision's arrival on an inlet. Ours records and predicts 16
