@@ -39,14 +39,14 @@ def long_recording(folder):
 def study(folder):
     days = []
     for day in range(N_DAYS):
-        file = write_recording(folder / f"day-{day}.xdf", 52 * 8, 21, 250, seed=day)
+        file = write_recording(folder / f"day-{day}.xdf", 48 * 8, 21, 250, seed=day)
         flags = ("--headless", "--learn", "--model", "last", "--participant", "P0")
         timed("replay", file, *flags, cwd=folder)
         days.append(folder / "recordings" / "sub-P0" / f"ses-{day + 1:03}")
     for person in range(N_PEOPLE):
         for day in days:
             add_session(day, folder / "study" / f"sub-P{person}" / day.name, person, os.link)
-    title = f"report of {N_PEOPLE} people x {N_DAYS} sessions of 52 trials"
+    title = f"report of {N_PEOPLE} people x {N_DAYS} sessions of 48 trials"
     row(f"{title}, the first time", timed("report", "study", cwd=folder)[0], "s")
     add_session(days[-1], folder / "study" / "sub-P0" / "ses-011", 0, shutil.copy)
     row("  again, after one more session", timed("report", "study", cwd=folder)[0], "s", 15)

@@ -4,6 +4,7 @@
 
 Everyone begins with a weak rhythm, and only the group "training" gets a stronger one. Nothing
 waits in real time: each day's EEG is written as a file, and replayed with the person's last model.
+It needs 750 MB, mostly for the sessions' copies of their models.
 """
 
 import contextlib
@@ -22,7 +23,13 @@ SKILL_BY_DAY = {"training": (0.1, 0.2, 0.5, 1.0), "control": (0.1, 0.1, 0.1, 0.1
 PEOPLE_PER_GROUP = 3
 RATE, N_CHANNELS = 125, 8
 REST_S, IMAGERY_S = 2, 5
-SETTINGS = {"model": "last", "learn": True, "task": "targets", "targets": {"timeout": IMAGERY_S}}
+SETTINGS = {
+    "model": "last",
+    "learn": True,
+    "task": "targets",
+    "targets": {"timeout": IMAGERY_S},
+    "feedback": {"rate": 4},  # nobody watches the cursor
+}
 
 
 def record_day(path, amplifier, cues):
@@ -46,7 +53,7 @@ def record_day(path, amplifier, cues):
     path.write_bytes(b"".join(chunks))
 
 
-def simulate_study(skill_by_day=SKILL_BY_DAY, n_trials=72, **settings):
+def simulate_study(skill_by_day=SKILL_BY_DAY, n_trials=52, **settings):
     """Leave the sessions in recordings/, under the working folder."""
     groups = [group for group in skill_by_day for _ in range(PEOPLE_PER_GROUP)]
     for number, group in enumerate(groups, 1):
