@@ -42,7 +42,7 @@ def predictions(*command):
 
 
 def each_left_out(folder):
-    print(f"{'':24}Mean    SE  Quartiles  Reach 70%  One-sided  Flagged  Mean p")
+    print(f"{'':24}Mean    SE  Quartiles  Reach 70%  One-sided  Flagged")
     for name, flags in PIPELINES.items():
         rows = predictions("validate", folder, "--events", "left=T1,right=T2", *flags)
         scores = rows.groupby("subject").correct.mean()
@@ -52,7 +52,6 @@ def each_left_out(folder):
             *(f"{score:2.0f}" for score in scores.quantile([0.25, 0.5, 0.75])),
             f"{(scores >= 70).mean():10.0%} {((lefts - 0.5).abs() >= 0.4).mean():10.0%}",
             f"{(rows.status == 'artifact').mean():8.1%}",
-            f"{rows[['p_left', 'p_right']].max(axis=1).mean():7.2f}",
             flush=True,
         )
 
