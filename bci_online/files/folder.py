@@ -17,7 +17,7 @@ from bci_online.files.xdf_format import stamped_sample
 from bci_online.session.events import Trial
 from bci_online.session.settings import Settings
 
-_RECORDINGS = "recordings"
+RECORDINGS = "recordings"
 CALIBRATIONS = "calibration"
 CAP_CHECK = "cap-check"  # begins the name of a folder whose session was never started
 RECORDING = "eeg.xdf"
@@ -32,7 +32,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def claim_folder(settings: Settings, prefix: str = "ses") -> Path:
     """Make a folder for one session. Creating its log is what claims it, so no two can share."""
-    parent = Path(_RECORDINGS, f"sub-{settings.participant}")
+    parent = Path(RECORDINGS, f"sub-{settings.participant}")
     try:
         if settings.out is not None:
             folder = Path(settings.out).expanduser()
@@ -73,7 +73,7 @@ def _claim(folder: Path) -> bool:
 
 def minutes_of_space(settings: Settings, header: StreamHeader) -> float:
     """Return how long a recording of this stream the session's disk has room for."""
-    folder = Path(settings.out or _RECORDINGS).expanduser().absolute()
+    folder = Path(settings.out or RECORDINGS).expanduser().absolute()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     sample = stamped_sample(header.sample_format, len(header.channels))
     return shutil.disk_usage(existing).free / (sample.itemsize * header.rate * 60)
