@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _DECODERS = (
     "sp-mdm, windowed-sp-mdm, mdm, tangent, csp-lda, spd-mani-net, spd-mani-net-reg or FILE.py:NAME"
 )
-_SESSION_FLAGS = ("events", "classes", "labels", "channels", "drop", "learn", "learn_every")
+_SESSION_FLAGS = ("events", "classes", "labels", "cap", "channels", "drop", "learn", "learn_every")
 
 _shared = options.together(
     click.argument("data"),

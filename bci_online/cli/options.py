@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from bci_online.files.caps import cap_names
+
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
 
@@ -38,10 +40,23 @@ events = click.option(
     metavar="left=T1,right=T2",
     help="Each class's marker. Usual spellings (left, left_hand, 769) need no flag.",
 )
-labels = click.option(
-    "--labels",
-    metavar="C3,C4,...",
-    help="Names for the first channels, in order, where they have none or wrong ones.",
+labels = together(
+    click.option(
+        "--labels",
+        metavar="C3,C4,...",
+        help="Names for the first channels, in order, where they have none or wrong ones.",
+    ),
+    click.option(
+        "--cap", metavar="NAME", help=f"Or take them from a cap file, or {', '.join(cap_names())}."
+    ),
+)
+amplifier = together(
+    click.option(
+        "--board",
+        metavar="NAME",
+        help="Read an amplifier directly. `bci-online boards` lists them.",
+    ),
+    click.option("--port", help="Its serial port, Bluetooth address or serial number."),
 )
 channels = click.option(
     "--channels",

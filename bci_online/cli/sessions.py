@@ -58,6 +58,7 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
             "stream": None,
             "markers": None,
             "labels": (),
+            **dict.fromkeys(("cap", "board", "port")),
             "send": flags["send"],
         }
         given = given_settings(config, flags)
@@ -67,6 +68,7 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 
 @click.command()
 @options.stream
+@options.amplifier
 @click.option(
     "--markers",
     metavar="NAME",

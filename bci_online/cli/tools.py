@@ -29,6 +29,18 @@ def streams(wait: float) -> None:
 
 
 @click.command()
+def boards() -> None:
+    """List the amplifiers that --board reads directly, and the serial ports."""
+    from bci_online.devices.boards import board_names, serial_ports
+    from bci_online.files.board_layout import known_boards
+
+    known = known_boards()
+    for board in (known[name] for name in board_names()):
+        say(f"{board.name}: {len(board.eeg)} channels, {board.rate:g} Hz")
+    say(f"Serial ports: {', '.join(serial_ports()) or 'none'}")
+
+
+@click.command()
 @click.argument("file", type=options.PATH)
 @options.config
 @options.labels

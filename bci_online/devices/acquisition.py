@@ -13,7 +13,13 @@ import pylsl
 from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeoutError
 
-from bci_online.devices.discovery import cue_column, described, find_streams, header_of
+from bci_online.devices.discovery import (
+    cue_column,
+    described,
+    find_markers,
+    find_streams,
+    header_of,
+)
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import ClockOffset, Lost, Marker, Opened, Samples, Sender
 from bci_online.eeg.markers import marker_text
@@ -108,7 +114,8 @@ class Receiver(ABC):
     def stop(self) -> None:
         """Take what has arrived, and disconnect."""
         self._stopping.set()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
         self._inlet.close_stream()
 
     @abstractmethod
@@ -289,7 +296,9 @@ class MarkerReceiver(Receiver):
     source: Sender = "markers"
     _title = "marker stream"
 
-    def __init__(self, info: pylsl.StreamInfo, in_sight: Collection[str], eeg: EegReceiver) -> None:
+    def __init__(
+        self, info: pylsl.StreamInfo, in_sight: Collection[str], eeg: EegReceiver | None
+    ) -> None:
         super().__init__(info, in_sight)
         self._eeg = eeg
         self._shift = 0.0
@@ -301,7 +310,8 @@ class MarkerReceiver(Receiver):
         values, stamps = self._inlet.pull_chunk(timeout, 256, min_samples=1)
         for stamp, row in zip(stamps, values, strict=True):
             lag = pylsl.local_clock() - stamp - self._correction
-            if (shift := marker_shift(lag, self._eeg.clock.shift)) != self._shift:
+            shift = marker_shift(lag, self._eeg.clock.shift if self._eeg else 0.0)
+            if shift != self._shift:
                 if not self._shift:
                     self._notify(Notice("The markers are not on LSL's clock. They are re-based."))
                 self._shift = shift
@@ -320,3 +330,8 @@ def connect(
     eeg_info, marker_info, in_sight = find_streams(eeg, markers, give_up, labels)
     receiver = EegReceiver(eeg_info, in_sight, None if marker_info else markers, labels)
     return receiver, MarkerReceiver(marker_info, in_sight, receiver) if marker_info else None
+
+
+def connect_markers(markers: str, give_up: Callable[[], bool]) -> MarkerReceiver:
+    """Find the marker stream of this name, for EEG that doesn't come over LSL."""
+    return MarkerReceiver(*find_markers(markers, give_up), None)

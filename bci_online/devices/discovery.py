@@ -58,6 +58,32 @@ def _holds_cues(info: pylsl.StreamInfo, markers: str, labels: Sequence[str]) -> 
     return cue_column(header, markers, labels) is not None
 
 
+def _called(headers: Sequence[StreamHeader], markers: str | None) -> list[StreamHeader]:
+    """Return the streams that ``markers`` could mean, with or without a channel's number."""
+    names = filter(None, (markers, marker_channel(markers)[0]))
+    called = ([one for one in headers if one.is_called(name)] for name in names)
+    cues = next(filter(None, called), list[StreamHeader]())
+    return [one for one in cues if not one.is_signal] or cues
+
+
+def find_markers(markers: str, give_up: Callable[[], bool]) -> tuple[pylsl.StreamInfo, list[str]]:
+    """Wait for a marker stream alone. Also return all the uids in sight."""
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        infos = pylsl.resolve_streams(_SCAN_S)
+        found = described(infos)
+        headers = [header for header, _ in found]
+        if len(cues := _called(headers, markers)) > 1:
+            raise several_streams("marker", "--markers", cues)
+        if cues:
+            return dict(found)[cues[0]], [info.uid() for info in infos]
+        if time.monotonic() > deadline or give_up():
+            raise UserError(
+                f"No marker stream called {markers!r} was found. Streams in sight: "
+                f"{listing(headers)}. Start the program that sends it, and check the firewall."
+            )
+
+
 def find_streams(
     eeg: str | None, markers: str | None, give_up: Callable[[], bool], labels: Sequence[str] = ()
 ) -> tuple[pylsl.StreamInfo, pylsl.StreamInfo | None, list[str]]:
@@ -70,10 +96,7 @@ def find_streams(
         infos = pylsl.resolve_streams(_SCAN_S)
         found = described(infos)
         headers = [header for header, _ in found]
-        names = filter(None, (markers, marker_channel(markers)[0]))
-        called = ([one for one in headers if one.is_called(name)] for name in names)
-        cues = next(filter(None, called), list[StreamHeader]())
-        cues = [one for one in cues if not one.is_signal] or cues
+        cues = _called(headers, markers)
         if own := [one for one in cues if one in eeg_candidates(headers, eeg)]:
             others = eeg_candidates([one for one in headers if one not in cues], eeg)
             if not others or own[0].kind.casefold() == "eeg":  # the EEG's own name was given

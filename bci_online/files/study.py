@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from bci_online.errors import UserError
+from bci_online.files.caps import cap_file
 from bci_online.session.settings import Settings
 
 _MAX_BYTES = 1_000_000
@@ -26,8 +27,26 @@ def given_settings(config: Config, flags: Mapping[str, Any]) -> dict[str, Any]:
     """Return only what the user has set, unchecked, as one table."""
     table: dict[str, Any] = {}
     for path in [config] if isinstance(config, Path) else config or ():
-        table = merged(table, read_study(path))
-    return merged(table, {key: value for key, value in flags.items() if value not in (None, ())})
+        table = merged(table, _with_cap(read_study(path)))
+    given = {key: value for key, value in flags.items() if value not in (None, ())}
+    return merged(table, _with_cap(given))
+
+
+def cap_labels(cap: str) -> tuple[str, ...]:
+    """Return the channels' names in a bundled cap, or in a cap file."""
+    table = read_study(cap_file(cap))
+    if "labels" not in table and "cap" in table:
+        table = read_study(cap_file(table["cap"]))
+    if not (labels := checked(Settings, table).labels):
+        raise UserError(f'{cap} names no channels. Add a line such as labels = ["C3", "C4"].')
+    return labels
+
+
+def _with_cap(table: dict[str, Any]) -> dict[str, Any]:
+    """Let a cap stand for its labels, so that a recording needs no cap file to be replayed."""
+    if table.get("cap") and not table.get("labels"):
+        return table | {"labels": cap_labels(str(table["cap"]))}
+    return table
 
 
 def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,8 +81,9 @@ def read_study(path: Path) -> dict[str, Any]:
     model = checked(Settings, table, path).model
     if "model" in table and (path.parent / model).is_file():
         table["model"] = str(path.parent / model)
-    if "allocation" in table and (path.parent / table["allocation"]).is_file():
-        table["allocation"] = str(path.parent / table["allocation"])
+    for key in table.keys() & {"allocation", "cap"}:
+        beside = path.parent / str(table[key])
+        table[key] = str(beside if beside.is_file() else table[key])
     if (path.parent / table.get("decoder", "").rpartition(":")[0]).is_file():
         table["decoder"] = str(path.parent / table["decoder"])
     return table

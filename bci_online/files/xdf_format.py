@@ -1,7 +1,7 @@
 """The layout of XDF and of a session in it, and the encoding of its chunks."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 from xml.etree import ElementTree
@@ -53,6 +53,19 @@ def text_stream_xml(name: str, kind: str, source_id: str = "") -> str:
     """Return the header of an irregular stream of single strings."""
     layout = {"channel_count": 1, "nominal_srate": 0, "channel_format": "string"}
     return info_xml({"name": name, "type": kind, **layout, "source_id": source_id})
+
+
+def eeg_stream_xml(name: str, rate: float, labels: Sequence[str], source_id: str) -> str:
+    """Return the header of a stream of EEG in microvolts."""
+    layout = {"channel_count": len(labels), "nominal_srate": rate, "channel_format": "double64"}
+    fields = {"name": name, "type": "EEG", **layout, "source_id": source_id}
+    info = ElementTree.fromstring(info_xml(fields))
+    channels = ElementTree.SubElement(ElementTree.SubElement(info, "desc"), "channels")
+    for label in labels:
+        channel = ElementTree.SubElement(channels, "channel")
+        for tag, text in (("label", label), ("unit", "microvolts"), ("type", "EEG")):
+            ElementTree.SubElement(channel, tag).text = text
+    return ElementTree.tostring(info, "unicode")
 
 
 def file_header(**fields: str) -> bytes:

@@ -12,7 +12,6 @@ from pylsl import local_clock
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.model_file import MODEL_SUFFIX
-from bci_online.devices.acquisition import connect
 from bci_online.devices.decisions import decision_of
 from bci_online.devices.outputs import open_outputs
 from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Samples
@@ -27,6 +26,7 @@ from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
+from bci_online.runtime.sources import open_sources, wiring_question
 from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start, Stop
 from bci_online.session.engine import Engine
 from bci_online.session.events import Event, Notice, Pulse, StateChanged, Trial
@@ -49,14 +49,24 @@ class LiveSession(ShownSession):
         source = open_model(settings)
         self.settings = settings = resolved(allocated(settings), source)
         self.engine = engine = Engine(
-            settings, source, lambda name: load_own(str(folder / name), settings)
+            settings, source, lambda name: load_own(str(self.results.folder / name), settings)
         )
         engine.outputs += open_outputs(settings, source.classes, host.post)
-        self._eeg, markers = connect(
-            settings.stream, settings.markers, lambda: host.cancelled, settings.labels
-        )
-        header = self._eeg.header
+        self._receivers = open_sources(settings, lambda: host.cancelled)
+        self._eeg = self._receivers[0]
+        try:
+            self._begin(settings, engine, host)
+        except BaseException:
+            for receiver in self._receivers:  # or a board would refuse the next attempt
+                receiver.stop()
+            raise
+
+    def _begin(self, settings: Settings, engine: Engine, host: Host) -> None:
+        header, source = self._eeg.header, engine.source
+        question = wiring_question(self._eeg, settings)
         if not host.windows:  # otherwise the operator names channels at the cap check
+            if question:
+                raise UserError(f"{question} Say where they are with --cap or --labels.")
             engine.check(header)
 
         minutes = minutes_of_space(settings, header)
@@ -88,9 +98,10 @@ class LiveSession(ShownSession):
         engine.emit(Notice(f"Recording {header} into {folder}.{simulated}", "info"))
         if minutes < _AMPLE_MINUTES:
             engine.emit(Notice(room))
+        if question:
+            engine.emit(Notice(f"{question} If not, rename them before you start."))
         if settings.markers:
             self._recorder.put(Start(stamp=local_clock()))
-        self._receivers = [self._eeg, markers] if markers else [self._eeg]
         for receiver in self._receivers:
             receiver.start(self._recorder, host.post)
 
