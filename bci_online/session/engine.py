@@ -72,7 +72,7 @@ class Engine:
         channels = self._calibrator.default_channels()
         self._intake = Intake(settings, source.classes, channels, self._warn)
         self._sliding = Sliding(settings, source.classes, self._calibrator, self._take_outcome)
-        self._points = 0
+        self._points = self._best_points = 0
         self._clocks, self._watch = Clocks(), SignalWatch()
         self._overlaps = Overlaps()
         self._built_in_cues = False
@@ -183,6 +183,7 @@ class Engine:
             control=sliding.score(final=self._state is State.OVER),
             steering=bool(referee and referee.open),
             points=self._points,
+            best_points=self._best_points,
             difficulty=referee.difficulty if referee else None,
             calibration_of=self._calibration_of,
         )
@@ -263,9 +264,8 @@ class Engine:
         if calibrator.calibrating and (lacking := calibrator.slice.lacking(calibrator.channels)):
             cause = f"The calibration never got enough trials of the class {lacking}."
             self.emit(Notice(f"{cause} Check --events, and mix the cues.", "error"))
-        if not self.settings.self_paced and (
-            doubt := missing_class(tally, classes) or swapped_sides(tally)
-        ):
+        swapped = None if self.settings.blind else swapped_sides(tally)  # it tells the true score
+        if not self.settings.self_paced and (doubt := missing_class(tally, classes) or swapped):
             self._warn(doubt)
 
     def _settle(self, state: State | None = None, cause: Command | None = None) -> None:
@@ -336,6 +336,7 @@ class Engine:
                 row, outcome=event.outcome, time_to_outcome_s=event.time_s
             )
             self._points += event.points
+            self._best_points = max(self._best_points, self._points)
         self.emit(event)
 
     def _cut(self, give_up: TrialStatus | None = None) -> None:

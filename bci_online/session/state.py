@@ -89,6 +89,7 @@ class Status:
     control: "ControlScore | None" = None  # if a self-paced session has cues after its calibration
     steering: bool = False  # a trial's outcome is still open
     points: int = 0  # of this run
+    best_points: int = 0  # of any run so far
     difficulty: float | None = None
 
     @property
