@@ -6,8 +6,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from bci_online.eeg.inputs import Command
+from bci_online.eeg.markers import REST
 from bci_online.gui.model_choice import MODELS
 from bci_online.gui.replay import ReplayBar
+from bci_online.gui.stop_key import STOP_KEY_NAME, StopKey
 from bci_online.gui.widgets import Send, button, choose_files, confirm, label, row
 from bci_online.session.commands import (
     Abort,
@@ -18,6 +20,7 @@ from bci_online.session.commands import (
     Resume,
     Reuse,
     Start,
+    Stop,
 )
 from bci_online.session.messages import Leave, View
 from bci_online.session.settings import Settings
@@ -32,12 +35,17 @@ def _offer(view: View) -> tuple[str, tuple[str, ...], str]:
     if view.step == "result":
         return "The session is over. The cap can come off.", ("next",), ""
     if view.paused:
-        return "Paused. The recording goes on.", ("abort", "resume", "finish"), "resume"
+        hint = "Paused. The recording goes on."
+        if view.settings.self_paced:
+            hint = "Paused: no command is given until Resume. The recording goes on."
+        return hint, ("stop", "abort", "resume", "finish"), "resume"
     if view.running:
         hint = "The participant imagines the movements, and keeps still."
+        if view.settings.self_paced and view.step == "feedback" and not view.settings.prompts:
+            hint = "The participant gives commands at their own pace, and rests in between."
         if view.settings.markers is not None and not view.trials:
             hint = "Start the program that gives the cues."
-        return hint, ("abort", "pause", "finish"), "pause"
+        return hint, ("stop", "abort", "pause", "finish"), "pause"
     if view.step == "cap" and view.error and not view.used:
         return "First press Name all channels, or Load cap.", ("back",), ""
     if view.step == "cap":
@@ -48,7 +56,8 @@ def _offer(view: View) -> tuple[str, tuple[str, ...], str]:
     if view.step == "calibration":
         return "The calibration is not finished.", others, "start"
     timing = view.settings.timing
-    if view.score.n_test >= timing.blocks * timing.trials_per_class * len(view.classes):
+    cued = [name for name in view.classes if name != REST or not view.settings.self_paced]
+    if view.score.n_test >= timing.blocks * timing.trials_per_class * len(cued):
         return "The planned trials are done. Finish, or add a block.", others, "finish"
     return "Start when the participant is ready.", others, "start"
 
@@ -74,6 +83,7 @@ class ActionBar(QWidget):
             "back": button("&Back to set-up", lambda: send(Leave())),
             "reuse": button("Re&use a calibration…", self._ask_calibration),
             "recalibrate": button("Re&calibrate", lambda: self._begin(Recalibrate())),
+            "stop": button(f"Stop now ({STOP_KEY_NAME})", self._stop),
             "abort": button("&Abort run", self._abort),
             "pause": button("&Pause", lambda: send(Pause())),
             "resume": button("&Resume", lambda: send(Resume())),
@@ -82,6 +92,7 @@ class ActionBar(QWidget):
             "next": button("Ne&xt participant", lambda: send(Leave())),
             "close": button("&Close the replay", lambda: send(Leave())),
         }
+        StopKey(self, self._stop)
         self.suggested: QPushButton | None = None
         self.setLayout(row(self.replay, (self.hint, 1), *self.buttons.values()))
 
@@ -95,7 +106,7 @@ class ActionBar(QWidget):
         self.suggested = self.buttons.get(suggested)
         for name, each in self.buttons.items():
             each.setVisible(name in offered)
-            look = "primary" if name == suggested else ""
+            look = "primary" if name == suggested else "stop" if name == "stop" else ""
             if each.objectName() != look:
                 each.setObjectName(look)
                 each.style().unpolish(each)
@@ -112,6 +123,11 @@ class ActionBar(QWidget):
             confirm(self, question, "&Drop and start", drop_and_begin)
         else:
             self._send(command)
+
+    def _stop(self) -> None:
+        # Even if the view shows no run yet: it may lag, and the engine knows best.
+        if self._view.position is None and self._view.step in ("cap", "calibration", "feedback"):
+            self._send(Stop())
 
     def _abort(self) -> None:
         question = "End this run now? Its finished trials are kept, and the recording goes on."

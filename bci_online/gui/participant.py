@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QScreen, QShortcut
 from PySide6.QtWidgets import QApplication, QComboBox, QWidget
 
+from bci_online.gui.days import sessions_of
 from bci_online.gui.stage import Stage
 from bci_online.gui.widgets import Send, captioned
 from bci_online.session.commands import (
@@ -67,6 +68,9 @@ class Presenter(QWidget):
         """Open or close the participant's window, as the step and the settings have it."""
         if not view.running or (self._view.paused and not view.paused):
             self._interrupted = False
+        if view.folder != self._view.folder:  # once a session, so that no cue waits for the disk
+            best = max((one.best_points or 0 for one in sessions_of(view)), default=0)
+            self.inset.earlier_best = self.own.earlier_best = best
         self._view = view
         for stage in (self.inset, self.own):
             stage.show_view(view)
@@ -144,7 +148,8 @@ class Presenter(QWidget):
         # On the operator's own screen it would cover alarms, and the buttons between runs.
         halted = not view.running or self.own.scene.kind == "paused" or self.alarmed
         in_the_way = self._interrupted or (screen is self.screen() and halted)
-        if not isinstance(screen, QScreen) or not self._in_session() or in_the_way:
+        wanted = self._in_session() or (view.step == "result" and self.own.isVisible())
+        if not isinstance(screen, QScreen) or not wanted or in_the_way:
             self.own.hide()
         elif not self.own.isVisible() or self.own.screen() is not screen:
             self.own.hide()

@@ -7,6 +7,8 @@ from PySide6.QtCore import QProcess, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QHeaderView, QWidget
 
+from bci_online.gui.control import ControlCard, CurveCard
+from bci_online.gui.days import DaysCard, sessions_of
 from bci_online.gui.scores import ScoreCard, outcome
 from bci_online.gui.widgets import Card, Table, button, column, label, row, tell
 from bci_online.session.events import Trial
@@ -18,11 +20,12 @@ def _open(path: Path) -> bool:
 
 
 class ResultPage(QWidget):
-    """The score, every trial, and the session's files."""
+    """The score, the earlier days, every trial, and the session's files."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.score = ScoreCard()
+        self.score, self.control, self.curve = ScoreCard(), ControlCard(), CurveCard()
+        self.days = DaysCard()
         self.trials = Table("Trial", "Run", "Cue", "Decision", "Probability", "Outcome")
         self.trials.setAccessibleName("Trials")
         self.trials.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
@@ -36,8 +39,11 @@ class ResultPage(QWidget):
         self.report = button("Open the &report", self._make_report, primary=True)
         self._browse = button("&Open the folder", lambda: self._folder and _open(self._folder))
         files = Card(self._saved, self._verdict, row(self.report, self._browse, (self.progress, 1)))
-        trials = Card(label("Trials", "heading"), (self.trials, 1))
-        self.setLayout(row((self.score, 2), (column(files, (trials, 1)), 3)))
+        self._trials_heading = label("", "heading")
+        trials = Card(self._trials_heading, (self.trials, 1))
+        scores = column((self.score, 1), self.control, (self.curve, 1))
+        self.setLayout(row((scores, 2), (column(files, (self.days, 1), (trials, 1)), 3)))
+        self._compared: object = None
         self._folder: Path | None = None
         self._listed: tuple[Trial, ...] = ()
         self._process = QProcess(self)
@@ -45,18 +51,34 @@ class ResultPage(QWidget):
 
     def show_view(self, view: View) -> None:
         """Show the result."""
-        self.score.show_view(view)
-        if view.folder != self._folder:
-            self.progress.clear()
+        self_paced, blind = view.settings.self_paced, view.settings.blind
+        for card in (self.score, self.control):
+            card.show_view(view)
+        self.score.setVisible(not self_paced)
+        self.control.setVisible(self_paced)
+        self.curve.setVisible(bool(view.control and view.control.curve))
+        if view.control:
+            self.curve.show_score(view.control)
+        if (view.folder, view.trials) != self._compared:
+            self._compared = view.folder, view.trials
+            self.days.show_sessions(sessions_of(view), view)
+            self.progress.setText("Blinded: the report would name the arm." if blind else "")
         self._folder = view.folder
         self._saved.setText(f"Saved in {view.folder}" if view.folder else "Nothing was saved.")
         tell(self._verdict, view.verdict)
-        for action in (self.report, self._browse):
-            action.setEnabled(view.folder is not None)
-        if view.trials != self._listed:
-            self._listed = view.trials
-            self.trials.setRowCount(len(view.trials))
-            for line, trial in enumerate(view.trials):
+        self._browse.setEnabled(view.folder is not None)
+        self.report.setEnabled(view.folder is not None and not blind)
+        self._trials_heading.setText("Calibration trials" if self_paced else "Trials")
+        for place in (3, 4):
+            self.trials.setColumnHidden(place, self_paced or blind)
+        # A prompt's fixed epoch is decided too, but that decision commands nothing.
+        self._list(tuple(one for one in view.trials if not (self_paced and one.phase == "test")))
+
+    def _list(self, trials: tuple[Trial, ...]) -> None:
+        if trials != self._listed:
+            self._listed = trials
+            self.trials.setRowCount(len(trials))
+            for line, trial in enumerate(trials):
                 sure = f"{max(trial.probabilities):.0%}" if trial.probabilities else ""
                 cells = (trial.trial, trial.run, trial.label, trial.prediction or "", sure)
                 for place, cell in enumerate((*cells, outcome(trial))):

@@ -1,24 +1,52 @@
 """The session's results so far."""
 
+from collections import Counter
+
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
 from bci_online.gui import style
-from bci_online.gui.widgets import Card, Table, label, plot, row
+from bci_online.gui.widgets import Card, Table, label, plot, row, tell
 from bci_online.session.events import Trial
 from bci_online.session.messages import View
 from bci_online.session.scores import SIGNIFICANCE, Score
 
+_SHOWN = {"hit": "hit", "miss": "miss", "timeout": "time-out"}
+
 
 def outcome(trial: Trial) -> str:
-    """Say in a few words what came of a trial."""
+    """Say in a few words what came of a trial. A blinded one has only what was shown."""
+    if not trial.outcome:
+        return _decision(trial)
+    shown = f"{_SHOWN[trial.outcome]} after {trial.time_to_outcome_s or 0:.1f} s"
+    if trial.probabilities:
+        return f"{shown}; decision {_decision(trial)}"
+    return shown if trial.status == "ok" else f"{shown}, flagged: {trial.status}"
+
+
+def _decision(trial: Trial) -> str:
     if trial.phase == "calibration":
         return "calibration" if trial.status == "ok" else f"calibration, left out: {trial.status}"
     if trial.prediction is None:
         return f"no decision: {trial.status}"
     verdict = "correct" if trial.prediction == trial.label else "wrong"
     return verdict if trial.status == "ok" else f"{verdict}, flagged: {trial.status}"
+
+
+def _shown(view: View) -> str | None:
+    """Tally what the participant was shown, if that may differ from the decisions."""
+    settings = view.settings
+    if not settings.has_outcomes:
+        return None
+    counts = Counter(trial.outcome for trial in view.trials)
+    tally = f"Hits: {counts['hit']}; misses: {counts['miss']}; time-outs: {counts['timeout']}"
+    lines = [f"Sham feedback. {tally}" if settings.sham else tally]
+    if settings.task == "targets":
+        lines.append(f"Points: {view.points}; today's best block: {view.best_points}")
+        if settings.targets.follow_performance and view.difficulty:
+            lines.append(f"Difficulty: {view.difficulty:.1f}")
+    return "\n".join(lines)
 
 
 def _against_chance(score: Score) -> str:
@@ -43,6 +71,9 @@ class ScoreCard(Card):
         self.accuracy = label("", "figure")
         self.tally = label("", "heading")
         self.chance = label("", wrap=True)
+        self.outcomes = label("", "heading", wrap=True)
+        self._blind = label("Blinded: the score counts what was shown.", "muted", wrap=True)
+        self._matrix = label("", "heading")
         self._method = label("", "muted", wrap=True)
         self.confusion = Table()
         self.confusion.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -57,12 +88,15 @@ class ScoreCard(Card):
         self._points = pg.ScatterPlotItem(pen=None, size=10)
         self._plot.addItem(self._points)
         super().__init__(
+            self.outcomes,
             row(self.accuracy, self.tally, None),
             self.chance,
+            self._blind,
             self._method,
-            label("Cues (rows) and decisions (columns)", "heading"),
+            self._matrix,
             self.confusion,
-            (self._plot, 1),
+            (self._plot, 1000),
+            None,
         )
         self._shown: object = None
 
@@ -70,13 +104,18 @@ class ScoreCard(Card):
         """Show the score."""
         score, settings = view.score, view.settings
         calibration = "an earlier one" if view.reused else view.calibration
+        tell(self.outcomes, _shown(view))
         shown = (score, view.classes, settings, calibration, view.model_number)
         if shown == self._shown:
             return
         self._shown = shown
         self.accuracy.setText("Score" if score.accuracy is None else f"{score.accuracy:.0%}")
         self.tally.setText(f"{score.n_correct} of {score.n_test} correct" if score.n_test else "")
-        self.chance.setText(_against_chance(score))
+        tell(self.chance, None if settings.blind else _against_chance(score))
+        tell(self._matrix, None if settings.blind else "Cues (rows) and decisions (columns)")
+        self._blind.setVisible(settings.blind)
+        for part in (self.confusion, self._plot):
+            part.setVisible(not settings.blind)
         adaptive = "; adaptive recentering" if settings.adaptive else ""
         adaptive += f"; learning, now with model {view.model_number}" if settings.learn else ""
         self._method.setText(f"Model: {settings.model}; calibration: {calibration}{adaptive}")

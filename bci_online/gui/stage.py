@@ -1,46 +1,45 @@
-"""What the participant sees: the Graz protocol and the feedback."""
+"""What the participant sees: cues, feedback, outcomes, and the study's words."""
 
 import math
-from collections.abc import Sequence
 
 import pylsl
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from bci_online.eeg.markers import usual_class
+from bci_online.eeg.markers import REST
 from bci_online.gui import style
+from bci_online.gui.drawing import (
+    BACKGROUND,
+    DIM,
+    GREEN,
+    LIGHT,
+    SOFT,
+    paint_cross,
+    paint_cue,
+    write,
+)
+from bci_online.gui.glide import Glide
+from bci_online.gui.pictures import Frame, paint_bars, paint_hands, paint_targets
 from bci_online.session.events import Feedback
 from bci_online.session.messages import Painted, Scene, View
 from bci_online.session.settings import Settings
+from bci_online.session.state import State
 
-BACKGROUND = "#14181d"
-_LIGHT = "#e8ebee"
-_DIM = "#6d7784"
-_TRACK = "#2a313a"
-_USUAL_ANGLES = {"left": 180, "right": 0, "feet": 90, "tongue": 270}  # clockwise from the right
-_WORDS = {
-    "idle": "Please wait",
-    "paused": "Paused",
-    "baseline": "Relax, and look at the cross",
-}
-# Lengths are in thousandths of the shorter side.
-_BAR_START, _BAR_LENGTH, _BAR_WIDTH = 50, 350, 76
-
-
-def angles(classes: Sequence[str]) -> list[float]:
-    """Return each class's direction: its usual one, or else the free one farthest from the rest."""
-    usual = [_USUAL_ANGLES.get(usual_class(name)) for name in classes]
-    taken = [angle for angle in usual if angle is not None]
-    if len(classes) > len(_USUAL_ANGLES) or len(set(taken)) < len(taken):
-        return [(180 + 360 * index / len(classes)) % 360 for index in range(len(classes))]
-    order = (270, 90, 180, 0) if 90 in taken else (180, 0, 270, 90)
-    free = (angle for angle in order if angle not in taken)
-    return [next(free) if angle is None else angle for angle in usual]
+_GLIDE_STEPS = 1.5  # of the feedback's, so that a late one doesn't bring the motion to a halt
+_SETTLE_S = 0.2  # for the cursor to come to rest in its target
+_STALE_S = 0.3  # the engine hears of a cue after the screen, and until then tells the last trial
+_COMMAND_SHOWN_S = 1.0
 
 
 class Stage(QWidget):
-    """Draws the current scene, and emits ``painted`` once a cue has reached the screen."""
+    """Draws the current scene, and emits ``painted`` once a cue has reached the screen.
+
+    Attributes
+    ----------
+    earlier_best : int
+        The most points of a block on an earlier day.
+    """
 
     painted = Signal(Painted)
 
@@ -49,31 +48,105 @@ class Stage(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(240, 180)
         self.scene = Scene()
-        self._settings = Settings()
-        self._classes: tuple[str, ...] = ()
         self.feedback: Feedback | None = None
+        self.earlier_best = 0
+        self._view = View(Settings())
+        self._shown: object = None
+        self._cued: str | None = None
+        self._test_trial = False
+        self._stale_until = -math.inf
         self._selection: Feedback | None = None
         self._drawn_cue: int | None = None
+        self._glide = Glide(0)
+        self._frames = QTimer(self, timerType=Qt.TimerType.PreciseTimer)
+        self._frames.timeout.connect(self._next_frame)
 
     def show_view(self, view: View) -> None:
-        """Take the classes and the display's settings."""
-        if (view.settings, view.classes) != (self._settings, self._classes):
-            self._settings, self._classes = view.settings, view.classes
+        """Take the classes, the settings and the points."""
+        before, self._view = self._view, view
+        if view.classes != before.classes or view.step in ("setup", "opening"):
+            self._forget()
+        shown = (view.settings, view.classes, view.step, view.state, view.points, self._best())
+        if shown != self._shown:
+            self._shown = shown
             self.update()
 
     def show_scene(self, scene: Scene) -> None:
         """Paint a scene at once, so that nothing else comes between a cue and its time stamp."""
-        self.scene, self.feedback, self._selection = scene, None, None
+        view, now = self._view, pylsl.local_clock()
+        self.scene = scene
+        if scene.label or scene.kind != "outcome":
+            self._cued = scene.label
+        if scene.kind == "cue":
+            self._test_trial = not (view.calibration_due or view.settings.records_only)
+        if scene.kind == "cue" and not view.settings.self_paced:
+            self._forget()
+            self._stale_until = now + _STALE_S if view.position is None else -math.inf
+        elif scene.kind in ("idle", "paused", "baseline", "cross"):
+            self._forget()
+        elif scene.outcome in ("hit", "miss") and view.settings.task == "targets":
+            self._settle(scene.outcome, now)
         self.repaint()
         self._report_cue()
 
     def show_feedback(self, feedback: Feedback) -> None:
-        """Move the bars, if this is the time for feedback."""
-        if self.scene.kind == "feedback":
-            self.feedback = feedback
-            self._selection = feedback if feedback.selection else self._selection
-            side = min(self.width(), self.height())
-            self.update((self.width() - side) // 2, (self.height() - side) // 2, side, side)
+        """Follow the evidence, in sight or not, so that a picture appears with it already there."""
+        stale = self.scene.kind == "cue" and feedback.time < self._stale_until
+        if stale or self.scene.kind == "outcome" or len(feedback.levels) != len(self._view.classes):
+            return
+        self.feedback = feedback
+        self._selection = feedback if feedback.selection else self._selection
+        seconds = _GLIDE_STEPS / self._view.settings.feedback.rate
+        self._glide.aim(feedback.levels, pylsl.local_clock(), seconds)
+        self._animate()
+
+    def frame(self) -> Frame:
+        """Return the feedback as it stands at this moment."""
+        view, latest, chosen = self._view, self.feedback, self._selection
+        selected = chosen.selection if chosen else None
+        if view.settings.task == "targets":
+            selected = None
+        elif view.settings.self_paced and latest and chosen:
+            selected = selected if 0 <= latest.time - chosen.time < _COMMAND_SHOWN_S else None
+        levels = dict(zip(view.classes, self._glide.at(pylsl.local_clock()).tolist(), strict=True))
+        held = bool(latest and latest.held) and not self.scene.outcome
+        return Frame(view.settings, levels, self._cued, selected, held, self.scene.outcome)
+
+    def _forget(self) -> None:
+        self.feedback = self._selection = None
+        self._glide = Glide(len(self._view.classes))
+
+    def _best(self) -> int:
+        return max(self.earlier_best, self._view.best_points)
+
+    def _settle(self, outcome: str, now: float) -> None:
+        """Bring the cursor into the target that it reached."""
+        classes = self._view.classes
+        levels = dict(zip(classes, self._glide.at(math.inf), strict=True))
+        others = [name for name in classes if name != self._cued]
+        reached = self._cued if outcome == "hit" else max(others, key=levels.__getitem__)
+        self._glide.aim([float(name == reached) for name in classes], now, _SETTLE_S)
+        self._animate()
+
+    def _shows_feedback(self) -> bool:
+        kind, settings = self.scene.kind, self._view.settings
+        if kind in ("cue", "imagine"):
+            early = settings.display.feedback_from_cue or settings.task_name != "cues"
+            return early and self._test_trial
+        if settings.self_paced and kind in ("idle", "rest"):  # no task of ours sets the scenes
+            return self._view.state is State.RUNNING and self.feedback is not None
+        return kind in ("feedback", "outcome")
+
+    def _animate(self) -> None:
+        if self._shows_feedback() and self.isVisible() and not self._frames.isActive():
+            self._frames.start(int(1000 / max(30, self.screen().refreshRate())))
+            self._next_frame()
+
+    def _next_frame(self) -> None:
+        if not (self._shows_feedback() and self._glide.moving(pylsl.local_clock())):
+            self._frames.stop()
+        side = min(self.width(), self.height())
+        self.update((self.width() - side) // 2, (self.height() - side) // 2, side, side)
 
     def _report_cue(self) -> None:
         number, self._drawn_cue = self._drawn_cue, None
@@ -84,82 +157,73 @@ class Stage(QWidget):
         kind, side = self.scene.kind, min(self.width(), self.height())
         with QPainter(self) as painter:
             painter.fillRect(event.rect(), BACKGROUND)
-            if self._settings.display.photodiode:
+            if self._view.settings.display.photodiode:
                 patch = QRectF(0, self.height() - side / 10, side / 10, side / 10)
                 painter.fillRect(patch, QColor("white" if kind == "cue" else "black"))
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setRenderHints(
+                QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing
+            )
             painter.translate(QRectF(self.rect()).center())
             painter.scale(side / 1000, side / 1000)
-            if kind == "cue":
-                self._paint_cue(painter, self.scene.label or "")
-            elif kind == "feedback":
-                self._paint_bars(painter)
-            if kind in ("baseline", "cross", "ready", "imagine", "feedback"):
-                painter.fillRect(QRectF(-32, -4, 64, 8), _LIGHT)
-                painter.fillRect(QRectF(-4, -32, 8, 64), _LIGHT)
-            if kind in _WORDS:
-                _write(
-                    painter, QPointF(0, 130 if kind == "baseline" else 0), _WORDS[kind], "#9aa3ae"
-                )
+            if self._shows_feedback():
+                self._paint_feedback(painter)
+            else:
+                self._paint_scene(painter)
         if kind == "cue":  # a window that was out of sight paints it later than show_scene
             self._drawn_cue = self.scene.number
             QTimer.singleShot(0, self, self._report_cue)
 
-    def _paint_cue(self, painter: QPainter, name: str) -> None:
-        lateral = self._settings.display.cue_position == "lateral"
-        if name not in self._classes or not (lateral or usual_class(name) in _USUAL_ANGLES):
-            _write(painter, QPointF(), name, _LIGHT, size=80)
-            return
-        angle = angles(self._classes)[self._classes.index(name)]
-        tail, tip = (0, 360) if lateral else (-80, 80)
-        half = [(tail, 20), (tip - 75, 20), (tip - 75, 60), (tip, 0)]
-        painter.save()
-        painter.rotate(angle)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(_LIGHT))
-        painter.drawPolygon([QPointF(x, y) for x, y in half + [(x, -y) for x, y in half[::-1]]])
-        painter.restore()
-        if usual_class(name) not in ("left", "right"):  # an arrow alone wouldn't say what to do
-            _write(painter, QPointF(0, -130 if lateral and angle < 180 else 130), name, _LIGHT)
+    def _paint_feedback(self, painter: QPainter) -> None:
+        frame, settings = self.frame(), self._view.settings
+        words, hand = settings.words, settings.display.feedback == "hand"
+        if hand:
+            paint_hands(painter, frame)
+        elif settings.task == "targets":
+            paint_targets(painter, frame)
+        else:
+            paint_bars(painter, frame)
+        # The remark goes above the picture, or beside a bar or a target that points there.
+        upright = not hand and any(way % 180 for way in frame.directions().values())
+        place = QPointF(-255, -190) if upright else QPointF(0, -350 if hand else -190)
+        room = (380, 150) if upright else (900, 110)
+        if frame.outcome:
+            colour = GREEN if frame.outcome == "hit" else SOFT
+            write(painter, place, getattr(words, frame.outcome), colour, 56, room)
+            self._paint_points(painter)
+        elif frame.held:
+            write(painter, place, words.hold_still, style.ORANGE, room=room)
+        elif settings.prompts and not frame.cued:
+            write(painter, place, frame.word(REST), DIM, room=room)
 
-    def _paint_bars(self, painter: QPainter) -> None:
-        feedback, chosen, settings = self.feedback, self._selection, self._settings.feedback
-        evidence = dict(zip(self._classes, feedback.evidence if feedback else (), strict=False))
-        held = feedback is not None and feedback.held
-        recent = feedback and chosen and (self.scene.label or feedback.time - chosen.time < 1)
-        selected = chosen.selection if chosen and recent else None
-        for name, angle in zip(self._classes, angles(self._classes), strict=True):
-            colour = _DIM if held else style.YELLOW if name == selected else style.SKY
-            threshold = settings.threshold_of(name)
-            painter.save()
-            painter.rotate(angle)
-            painter.fillRect(self._bar(1), _TRACK)
-            painter.fillRect(self._bar(evidence.get(name, 0)), colour)
-            mark = self._bar(threshold).adjusted(0, -10, 0, 10)
-            painter.setPen(QPen(QColor(_LIGHT), 14 if name == selected else 4))
-            painter.drawLine(mark.topRight(), mark.bottomRight())
-            painter.restore()
-            x, y = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-            place = QPointF(250 * x, 100) if abs(y) < 0.1 else QPointF(x * 400, y * 445)
-            cued = self.scene.label in (name, None)
-            _write(painter, place, name, _LIGHT if cued else _DIM, width=300)
-        if held:
-            _write(painter, QPointF(-250, -110), "Hold still", style.ORANGE, width=400)
+    def _paint_scene(self, painter: QPainter) -> None:
+        kind, view, words = self.scene.kind, self._view, self._view.settings.words
+        if kind == "cue":
+            name, lateral = self._cued or "", view.settings.display.cue_position == "lateral"
+            paint_cue(painter, name, words.classes.get(name, name), view.classes, lateral)
+        elif kind in ("baseline", "cross", "ready", "imagine"):
+            paint_cross(painter)
+        if kind == "baseline":
+            write(painter, QPointF(0, 200), words.baseline, SOFT, room=(900, 280))
+        elif kind in ("idle", "paused", "break"):
+            write(painter, QPointF(), self._message(), SOFT, room=(900, 700))
+        if kind in ("idle", "break", "rest") and view.score.n_test and not view.calibration_due:
+            self._paint_points(painter)
 
-    def _bar(self, probability: float) -> QRectF:
-        """A bar grows from chance to certainty."""
-        chance = 1 / max(2, len(self._classes))
-        length = _BAR_LENGTH * max(0, probability - chance) / (1 - chance)
-        return QRectF(_BAR_START, -_BAR_WIDTH / 2, length, _BAR_WIDTH)
+    def _message(self) -> str:
+        view, words = self._view, self._view.settings.words
+        if self.scene.kind == "paused":
+            return words.paused
+        if view.step == "result":
+            return words.finished
+        if view.step == "cap":
+            return words.instructions
+        resting = view.state is State.BETWEEN_RUNS and view.score.n_test and view.step == "feedback"
+        return words.block_break if resting or self.scene.kind == "break" else words.wait
 
-
-def _write(
-    painter: QPainter, centre: QPointF, text: str, colour: str, size: int = 48, width: int = 960
-) -> None:
-    """Centre a line of text, smaller if it would be too wide."""
-    painter.setFont(style.font(size))
-    needed = max(width, painter.fontMetrics().horizontalAdvance(text))
-    painter.setFont(style.font(size * width / needed))
-    painter.setPen(colour)
-    box = QRectF(-width, -size, 2 * width, 2 * size).translated(centre)
-    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+    def _paint_points(self, painter: QPainter) -> None:
+        view, words = self._view, self._view.settings.words
+        if view.settings.task == "targets":
+            tallies = ((-330, words.points, view.points), (330, words.best, self._best()))
+            for across, word, points in tallies:
+                write(painter, QPointF(across, -465), word, DIM, size=28, room=(300, 50))
+                write(painter, QPointF(across, -415), str(points), LIGHT, room=(300, 60))

@@ -44,6 +44,8 @@ QPushButton {{
 }}
 QPushButton:hover {{ background: {PALE}; }}
 QPushButton#primary {{ background: {BLUE}; color: {PAPER}; font-weight: 600; padding: 6px 22px; }}
+QPushButton#stop {{ color: {RED}; border-color: {RED}; font-weight: 600; }}
+QPushButton#stop:focus,
 QPushButton:focus, QPushButton#primary:focus {{ border: 2px solid {INK}; outline: none; }}
 QPushButton:disabled, QPushButton#primary:disabled {{ background: {GROUND}; color: {FAINT}; }}
 QTabWidget::pane {{ border: none; padding-top: 6px; }}

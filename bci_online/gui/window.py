@@ -30,7 +30,7 @@ class OperatorWindow(QMainWindow):
         self._signal = RecentSignal()
         self.steps, self.alarms = Steps(), Alarms()
         self.setup = SetupPage(send)
-        self.cap, self.run = CapPage(self._signal, send), RunPage(self._signal)
+        self.cap, self.run = CapPage(self._signal, send), RunPage(self._signal, send)
         self.result = ResultPage()
         self.presenter = Presenter(self.run.stage, send)
         self.log = Log(send)
@@ -67,6 +67,7 @@ class OperatorWindow(QMainWindow):
                     page.traces.plot.advance()
             case Feedback():
                 self.presenter.show_feedback(message)
+                self.run.show_feedback(message)
             case Scene():
                 self.presenter.show_scene(message)
             case Streams():
