@@ -26,7 +26,7 @@ from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
-from bci_online.runtime.sources import open_sources, wiring_question
+from bci_online.runtime.sources import InputSource, open_sources, wiring_question
 from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start, Stop
 from bci_online.session.engine import Engine
 from bci_online.session.events import Event, Notice, Pulse, StateChanged, Trial
@@ -35,6 +35,7 @@ from bci_online.session.settings import Settings
 from bci_online.session.state import State
 from bci_online.session.tasks import TASKS
 from bci_online.session.tasks.task import Step
+from bci_online.simulation.rehearsal import RehearsalSource, rehearsal_settings
 
 _FEWEST_MINUTES, _AMPLE_MINUTES = 10, 120
 _FIRST_CUE_S = 30  # after a run's first marker, which may begin a baseline
@@ -44,15 +45,22 @@ _BEHIND_S = 0.25  # sliding windows are skipped while samples have waited this l
 class LiveSession(ShownSession):
     """Connects and records at once. Cues begin with `Start`, or at once if unattended."""
 
-    def __init__(self, settings: Settings, host: Host) -> None:
+    def __init__(self, settings: Settings, host: Host, rehearse: bool = False) -> None:
         super().__init__(host)
+        if rehearse:
+            settings = rehearsal_settings(settings)
         source = open_model(settings)
         self.settings = settings = resolved(allocated(settings), source)
         self.engine = engine = Engine(
             settings, source, lambda name: load_own(str(self.results.folder / name), settings)
         )
         engine.outputs += open_outputs(settings, source.classes, host.post)
-        self._receivers = open_sources(settings, lambda: host.cancelled)
+        if rehearse:
+            simulated = RehearsalSource(settings.participant)
+            engine.outputs.append(simulated.follow)
+            self._receivers: list[InputSource] = [simulated]
+        else:
+            self._receivers = open_sources(settings, lambda: host.cancelled)
         self._eeg = self._receivers[0]
         try:
             self._begin(settings, engine, host)

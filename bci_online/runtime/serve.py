@@ -3,11 +3,13 @@
 import contextlib
 import logging
 import math
+import os
 import queue
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pylsl import ContinuousResolver, local_clock
@@ -19,7 +21,7 @@ from bci_online.runtime.signals import on_stop_signals
 from bci_online.runtime.windows import Crashed
 from bci_online.session.commands import Finish, Pause
 from bci_online.session.events import Feedback, Notice
-from bci_online.session.messages import Connect, Leave, Quit, Replay, Streams, View
+from bci_online.session.messages import Connect, Leave, Quit, Replay, Streams, View, WorkIn
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread
 
@@ -144,6 +146,8 @@ class Host:
                 self._lose_windows(message.cause)
         elif isinstance(message, Connect | Replay):
             self._open(message, must_succeed=False)
+        elif isinstance(message, WorkIn):
+            self._work_in(message.folder)
         else:
             with self._keeping_on():
                 self._handle(message, arrived)
@@ -174,6 +178,14 @@ class Host:
         elif session and (not self._finished or self._replay):
             session.handle(message, arrived)
             self._finished &= session.over
+
+    def _work_in(self, folder: Path) -> None:
+        if self._session is None:  # a session's paths are relative to the folder it began in
+            try:
+                os.chdir(folder)
+            except OSError as error:
+                text = f"{folder} can't be the data folder: {error.strerror}. Choose another."
+                self._idle_view = replace(self._idle_view, error=text)
 
     def _restarted(self) -> None:
         self._send_view(local_clock())
@@ -233,7 +245,7 @@ class Host:
             self._replay = request
             return replay
         self._replay = None
-        return LiveSession(request.settings, self)
+        return LiveSession(request.settings, self, request.rehearse)
 
     def drain(self) -> list[Any]:
         """Return the messages that are still in the inbox."""

@@ -1,7 +1,7 @@
 """What the host and the windows' process send each other.
 
 The host sends `View`, `Streams`, `Traces`, `Scene` and `Feedback`. The windows send `Connect`,
-`Replay`, commands, `Painted`, `Playback`, `Leave` and `Quit`. The windows keep no state
+`Replay`, `WorkIn`, commands, `Painted`, `Playback`, `Leave` and `Quit`. The windows keep no state
 that matters: a new one is complete after its first `View`.
 """
 
@@ -93,9 +93,17 @@ class View(Status):
 
 @dataclass(frozen=True)
 class Connect:
-    """Start recording a live session, at the cap check."""
+    """Start recording a live session, at the cap check. A rehearsal's EEG is simulated."""
 
     settings: Settings
+    rehearse: bool = False
+
+
+@dataclass(frozen=True)
+class WorkIn:
+    """Make this the data folder, between sessions."""
+
+    folder: Path
 
 
 @dataclass(frozen=True)
