@@ -87,14 +87,23 @@ def play(file: Path, name: str, markers: str | None) -> None:
     metavar="SECONDS",
     help="Send cues on NAME-markers. Otherwise it follows those of `run --publish`.",
 )
+@click.option(
+    "--markers",
+    default="bci-online-markers",
+    metavar="NAME",
+    help="Follow another program's cues, on this stream.",
+)
+@options.events
 @click.option("--classes", default="left,right", help="Of left, right, feet and tongue.")
 @click.option("--fault", "faults", multiple=True, metavar="FAULT", help="May be given repeatedly.")
 @click.option("--fault-every", default=20.0, type=click.FloatRange(1), help="Seconds apart.")
 @click.option("--seed", default=0, type=click.IntRange(0), help="Another seed is another person.")
-def simulate(classes: str, **settings: Any) -> None:
+def simulate(classes: str, events: str | None, **settings: Any) -> None:
     """Send a simulated participant's EEG over LSL until Ctrl-C, to rehearse with."""
+    from bci_online.files.study import load_settings
     from bci_online.simulation.simulator import SimulatedAmplifier
 
+    settings["events"] = load_settings((), {"events": events}).events
     with one_thread(), SimulatedAmplifier(classes=classes.split(","), **settings) as amp:
         say(f"Sending {amp.name!r}. Ctrl-C stops it.")
         with contextlib.suppress(KeyboardInterrupt):

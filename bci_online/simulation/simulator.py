@@ -1,23 +1,29 @@
 """The simulated amplifier: what it says and sends, faults included, and its outlet."""
 
-import contextlib
 import math
 import queue
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Self
 
 import numpy as np
 import pylsl
-from pylsl.util import LostError
-from pylsl.util import TimeoutError as LslTimeoutError
 
 from bci_online.devices.lsl_outlets import MARKERS
+from bci_online.devices.marker_watch import watch_markers
 from bci_online.eeg.header import SIMULATED_SOURCE, check_limits
 from bci_online.eeg.inputs import Samples
-from bci_online.eeg.markers import CUE_CODES, REST, TRIAL_END
+from bci_online.eeg.markers import (
+    CUE_CODES,
+    REST,
+    TRIAL_END,
+    CueChannel,
+    CueMatcher,
+    marker_channel,
+    marker_key,
+)
 from bci_online.errors import UserError
 from bci_online.simulation.faults import EPISODES, FAULTS
 from bci_online.simulation.participant import SimulatedParticipant, cap_labels
@@ -34,7 +40,6 @@ _ENCODINGS = {  # the declared unit, the microvolts in a sample of 1, and the sa
 _EXTRA_CHANNELS = ["TRG", "Counter", "ACC_X"]
 _CHUNK_S, _BURST_S = 0.02, 0.12
 _STALL_S, _AWAY_S = 2.0, 1.0
-_CLASS_OF_CODE = {code: name for name, code in CUE_CODES.items()} | {TRIAL_END: ""}
 
 
 class AmplifierModel:
@@ -147,8 +152,9 @@ class AmplifierModel:
 class SimulatedAmplifier:
     """Sends a simulated participant's EEG from a thread, for as long as it is entered.
 
-    The participant follows the cues of any session that publishes them. With ``cue_every``, it
-    cues itself instead, at that interval, on the stream ``<name>-markers``.
+    The participant follows the cues of the stream ``markers``, which ``events`` spell as in the
+    settings: by default, those of any session that publishes them. With ``cue_every``, it cues
+    itself instead, at that interval, on the stream ``<name>-markers``.
 
     Parameters
     ----------
@@ -166,11 +172,20 @@ class SimulatedAmplifier:
         classes: Collection[str] = ("left", "right"),
         fault_every: float = 20.0,
         seed: int = 0,
+        markers: str = MARKERS,
+        events: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         check_limits(name, n_channels, rate)
         if unknown := set(faults) - set(FAULTS) or set(classes) - {*CUE_CODES, REST}:
             known = FAULTS if set(faults) - set(FAULTS) else (*CUE_CODES, REST)
             raise UserError(f"Can't simulate {', '.join(unknown)}. Choose from {', '.join(known)}.")
+        self._markers = markers
+        self._matcher = CueMatcher((*CUE_CODES, REST), events or {})
+        if self._matcher.unknown:
+            unknown_classes, known = self._matcher.unknown, self._matcher.classes
+            raise UserError(
+                f"Can't simulate {', '.join(unknown_classes)}. Choose from {', '.join(known)}."
+            )
         self.name = name
         self._outlet: pylsl.StreamOutlet = None
         self._rate, self._n_channels, self._faults, self._seed = rate, n_channels, faults, seed
@@ -249,11 +264,7 @@ class SimulatedAmplifier:
             yield from random.permutation(self._classes * 2).tolist()
 
     def _follow(self) -> None:
-        while not self._stopping.is_set():
-            for info in pylsl.resolve_byprop("name", MARKERS, timeout=0.3)[:1]:
-                inlet = pylsl.StreamInlet(info, recover=False)
-                with contextlib.suppress(LostError, LslTimeoutError):
-                    while not self._stopping.is_set():
-                        sample, _ = inlet.pull_sample(0.2)
-                        if sample and sample[0] in _CLASS_OF_CODE:
-                            self._model.participant.imagine(_CLASS_OF_CODE[sample[0]])
+        class_of = CueChannel(self._matcher, marker_channel(self._markers)[1])
+        for text in watch_markers(self._markers, self._stopping):
+            if (label := class_of(text)) or marker_key(text) == str(TRIAL_END):
+                self._model.participant.imagine(label or "")
