@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rich.progress import track
-
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.features import Features
 from bci_online.eeg.fingerprint import shared_eeg
@@ -19,6 +17,7 @@ from bci_online.files.trials import read_cuts
 from bci_online.offline.folders import Catalogue
 from bci_online.offline.settings import Offline
 from bci_online.offline.zero_phase import zero_phase_cuts
+from bci_online.runtime.progress import track
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from rich.console import Console
-from rich.progress import track
 
 from bci_online import __version__
 from bci_online.decoders.base import Decoder
@@ -25,6 +24,7 @@ from bci_online.errors import UserError
 from bci_online.files.study import checked
 from bci_online.offline.data import load_data
 from bci_online.offline.settings import Offline
+from bci_online.runtime.progress import track
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread

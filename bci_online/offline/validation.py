@@ -11,7 +11,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import joblib
-from rich.progress import track
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.choice import decoder_named, short_name
@@ -26,6 +25,7 @@ from bci_online.offline.folds import Decisions, Fold, Split, make_folds, run_fol
 from bci_online.offline.results import Result, result_of, write_results
 from bci_online.offline.settings import Offline
 from bci_online.offline.training import prepare
+from bci_online.runtime.progress import track
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread
