@@ -7,8 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tomli_w
 from pydantic import BaseModel, ValidationError
 
+from bci_online.atomic import write_atomically
 from bci_online.errors import UserError
 from bci_online.files.caps import cap_file
 from bci_online.session.settings import Settings
@@ -87,6 +89,23 @@ def read_study(path: Path) -> dict[str, Any]:
     if (path.parent / table.get("decoder", "").rpartition(":")[0]).is_file():
         table["decoder"] = str(path.parent / table["decoder"])
     return table
+
+
+def write_study(settings: Settings, path: Path) -> None:
+    """Write the settings that differ from the defaults, and belong to no single session."""
+    table = settings.model_dump(mode="json", exclude_defaults=True, exclude={"participant", "out"})
+    table["calibration"] = settings.calibration  # its default depends on the model
+    if settings.cap and settings.labels == cap_labels(settings.cap):
+        del table["labels"]
+    home = path.parent.resolve()
+    for key in ("model", "allocation", "cap"):
+        if key in table and (file := Path(table[key]).resolve()).is_file():
+            # A file beside the study file can move with it.
+            table[key] = (file.relative_to(home) if file.is_relative_to(home) else file).as_posix()
+    try:
+        write_atomically(path, tomli_w.dumps(table).encode())
+    except OSError as error:
+        raise UserError(f"{path} can't be written: {error.strerror}. Choose another.") from None
 
 
 def checked(kind: type[Checked], table: Mapping[str, Any], path: Path | None = None) -> Checked:
