@@ -14,6 +14,7 @@ import click
 from bci_online.cli import options
 from bci_online.devices.confine import confine_to_this_machine
 from bci_online.errors import UserError
+from bci_online.files.data_folder import enter_remembered_folder
 from bci_online.runtime.signals import on_stop_signals
 from bci_online.runtime.windows import WindowProcess, has_display
 from bci_online.threads import one_thread
@@ -131,6 +132,7 @@ def open_window() -> None:
             "There is no display to open the window on. Use `bci-online run --headless`, "
             "or see `bci-online --help`."
         )
+    enter_remembered_folder()  # first, so that the windows' process starts there too
     with _windows(headless=False) as windows:
         from bci_online.runtime.serve import serve
         from bci_online.session.settings import Settings

@@ -14,6 +14,7 @@ _KNOWN = {
     "starter-sp-mdm": "Starter: left or right hand (SP-MDM)",
     "starter-spd-mani-net": "Starter: left or right hand (SPD-Mani-Net)",
 }
+_NONE = "None: learn from a labeled calibration, or else only record"
 
 
 class ModelChoice(QComboBox):
@@ -21,13 +22,15 @@ class ModelChoice(QComboBox):
 
     chosen = Signal(str)
 
-    def __init__(self, unset: str = "") -> None:
+    def __init__(self, unset: str = "", offer_none: bool = False) -> None:
         super().__init__(minimumContentsLength=30)
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         if unset:
             self.addItem(unset)
         for name, text in _KNOWN.items():
             self.addItem(text, name)
+        if offer_none:
+            self.addItem(_NONE, "none")
         self.addItem("A model file…")
         self.source: str | None = self.currentData()
         self.activated.connect(self._activated)
@@ -36,7 +39,7 @@ class ModelChoice(QComboBox):
         """Show a model, adding it to the list if need be."""
         self.source = model
         if model and self.findData(model) < 0:
-            text = "None: record only" if model == "none" else Path(model).name
+            text = _NONE if model == "none" else Path(model).name
             self.insertItem(self.count() - 1, text, model)
         self.setCurrentIndex(self.findData(model) if model else 0)
 

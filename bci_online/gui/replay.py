@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
+from bci_online.gui.events import EventsField, markers_in
 from bci_online.gui.model_choice import ModelChoice
 from bci_online.gui.widgets import (
     Card,
@@ -34,7 +35,7 @@ class ReplayForm(QWidget):
         self._files = listing("Files to replay")
         self.choose = button("&Open files…", self._ask_files)
         self.model = ModelChoice(_AS_RECORDED)
-        self.events = QLineEdit(placeholderText="such as left=T1, right=T2")
+        self.events = EventsField(lambda stop: markers_in(self._paths, stop))
         self.labels = QLineEdit(placeholderText="such as C3, C4, Cz, if the file has none")
         self.calibration = QComboBox()
         self.calibration.addItem(_AS_RECORDED)
@@ -71,7 +72,7 @@ class ReplayForm(QWidget):
         trials = self.calibration_trials.value()
         changes: dict[str, Any] = {
             "model": self.model.source,
-            "events": self.events.text().strip(),
+            "events": self.events.value(),
             "labels": self.labels.text().strip(),
             "calibration": self.calibration.currentData(),
             "calibration_trials": trials if trials > self.calibration_trials.minimum() else None,

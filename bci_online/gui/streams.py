@@ -1,9 +1,16 @@
-"""The live list of EEG streams."""
+"""The choice of an amplifier: an LSL stream in sight, or a board to open directly."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFormLayout
+
+from bci_online.devices.boards import board_names, serial_ports
 from bci_online.eeg.header import StreamHeader, eeg_candidates
-from bci_online.gui.widgets import Card, label, listing
+from bci_online.gui.fields import CapChoice, Choice, suggest, suggesting
+from bci_online.gui.widgets import Card, button, label, listing, row
+from bci_online.session.settings import Settings
 
 
 def handle(stream: StreamHeader, among: Sequence[StreamHeader]) -> str:
@@ -12,29 +19,58 @@ def handle(stream: StreamHeader, among: Sequence[StreamHeader]) -> str:
     return stream.source_id if namesakes and stream.source_id else stream.name
 
 
-class StreamList(Card):
+class AmplifierCard(Card):
     """Keeps the operator's choice while streams come and go."""
+
+    changed = Signal()
 
     def __init__(self) -> None:
         self.items = listing("EEG streams")
         self.items.setSpacing(3)
         self._advice = label("", "muted", wrap=True)
-        super().__init__(label("EEG stream", "heading"), (self.items, 1), self._advice)
+        boards = {name: f"Directly: {name}" for name in board_names()}
+        self.board = Choice({None: "By its LSL stream", **boards})
+        self.port = suggesting("or its serial number, if it needs one")
+        self._ports = row((self.port, 1), button("Look again", self._list_ports))
+        self.cap = CapChoice("As the amplifier names it")
+        self._form = QFormLayout(verticalSpacing=9)
+        self._form.addRow("&Amplifier", self.board)
+        self._form.addRow("Port", self._ports)
+        self._form.addRow("Cap", self.cap)
+        super().__init__(
+            label("EEG", "heading"), self._form, (self.items, 1000), self._advice, None
+        )
         self._streams: Sequence[StreamHeader] = ()
         self._wanted: str | None = None
         self.items.itemSelectionChanged.connect(self._advise)
-        self._advise()
+        self.board.currentIndexChanged.connect(self._suit_board)
+        self._suit_board()
 
-    def chosen(self) -> str | None:
-        """Return the chosen stream, as the settings call it."""
-        stream = self._selected()
-        return handle(stream, self._streams) if stream else None
+    @property
+    def ready(self) -> bool:
+        """Whether an amplifier is chosen."""
+        return bool(self.board.currentData() or self._selected())
 
-    def want(self, name: str) -> None:
-        """Choose this stream, now or when it appears."""
-        self._wanted = name
-        self.items.clearSelection()
-        self.show_streams(self._streams)
+    def table(self) -> dict[str, Any]:
+        """Return the choice, as settings."""
+        board, stream = self.board.currentData(), self._selected()
+        name = handle(stream, self._streams) if stream else self._wanted
+        return {
+            "stream": None if board else name,
+            "board": board,
+            "port": (self.port.currentText().strip() or None) if board else None,
+            "cap": self.cap.currentData(),
+        }
+
+    def fill(self, settings: Settings) -> None:
+        """Show these settings. Their stream is chosen now, or when it appears."""
+        self.board.select(settings.board)
+        self.port.setEditText(settings.port or "")
+        self.cap.select(settings.cap)
+        if settings.stream:
+            self._wanted = settings.stream
+            self.items.clearSelection()
+            self.show_streams(self._streams)
 
     def show_streams(self, streams: Sequence[StreamHeader]) -> None:
         """List these streams. The only one that fits is chosen at once."""
@@ -56,15 +92,26 @@ class StreamList(Card):
     def _selected(self) -> StreamHeader | None:
         return next((self._streams[each.row()] for each in self.items.selectedIndexes()), None)
 
+    def _suit_board(self) -> None:
+        direct = bool(self.board.currentData())
+        self._form.setRowVisible(self._ports, direct)
+        self.items.setVisible(not direct)
+        if direct:
+            self._list_ports()
+        self._advise()
+
+    def _list_ports(self) -> None:
+        suggest(self.port, list(serial_ports()))
+
     def _advise(self) -> None:
         stream = self._selected()
-        if not self._streams:
-            advice = (
-                "Looking for streams… Start your amplifier's LSL connector, and it will appear "
-                "here. To rehearse without one, run: bci-online simulate"
-            )
+        if self.board.currentData():
+            advice = "Switch it on, and close any other program that uses it."
+        elif not self._streams:
+            advice = "Looking for streams… Start your amplifier's LSL connector."
         elif stream and stream.simulated:
-            advice = "A simulated participant follows the cues only if you tick Publish."
+            advice = "A simulated participant follows the cues only with Publish, in More settings."
         else:
             advice = "" if stream else "Choose your amplifier."
         self._advice.setText(advice)
+        self.changed.emit()

@@ -13,6 +13,7 @@ from bci_online.gui.run import RunPage
 from bci_online.gui.setup import SetupPage
 from bci_online.gui.status import Alarms, Log, Steps, stream_facts
 from bci_online.gui.widgets import Send, column, confirm, label, row
+from bci_online.gui.wording import reworded
 from bci_online.session.events import Feedback
 from bci_online.session.messages import Quit, Scene, Streams, Traces, View
 from bci_online.session.settings import Settings
@@ -73,7 +74,7 @@ class OperatorWindow(QMainWindow):
             case Streams():
                 self.setup.live.show_streams(message)
             case View():
-                self._show_view(message)
+                self._show_view(reworded(message))
 
     def _show_view(self, view: View) -> None:
         before, self.view = self.view, view
@@ -103,8 +104,10 @@ class OperatorWindow(QMainWindow):
         self.session.setCurrentWidget(self.cap if view.step == "cap" else self.run)
         if view.step in ("setup", "opening"):
             self._signal.reset()
-        if view.step == "setup" and before.step == "result":
-            self.setup.next_participant()
+        if view.step == "setup":
+            if before.step == "result":
+                self.setup.live.next_participant()
+            self.setup.live.look_at_folder()
 
     def _focus_next_action(self) -> None:
         targets = {"setup": self.setup.live.participant, "result": self.result.report}
@@ -127,4 +130,5 @@ class OperatorWindow(QMainWindow):
             confirm(self, question, "&Save and quit", self.leave)
         else:
             self.presenter.own.hide()
+            self.setup.tools.job.stop()
             self._send(Quit())

@@ -50,6 +50,13 @@ class Operator:
         self.qtbot.keyClick(table, Qt.Key.Key_Space)
 
 
+@pytest.fixture(autouse=True)
+def own_preferences(tmp_path_factory, monkeypatch):
+    """No test reads or changes the data folder that the user chose."""
+    folder = tmp_path_factory.mktemp("preferences")
+    monkeypatch.setattr("click.get_app_dir", lambda name: str(folder))
+
+
 @pytest.fixture
 def operate(qapp, qtbot):
     """Returns the operator of a window, which is closed after the test."""

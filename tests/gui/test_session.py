@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import QObject, QUrl, Slot
 from PySide6.QtGui import QDesktopServices
-from support import assert_same_predictions, predictions, simulate
+from support import assert_same_predictions, predictions, record_session, simulate, summary
 
 from bci_online.gui.app import Link
 from bci_online.gui.window import OperatorWindow
@@ -53,7 +53,9 @@ def test_a_session_from_cap_on_to_cap_off_replays_exactly(user, cli):
     window, form = user.window, user.window.setup.live
     with SimulatedAmplifier("for the window", n_channels=21, faults=("flat",)):
         user.wait(form.start.isEnabled)
+        user.press("More settings…")
         user.press("Publish decisions on LSL, visible to the lab's network")
+        user.press("Done")
         user.enter(form.participant, "P07")
         user.wait(lambda: "1 flat" in window.cap.summary.text())
         assert "SIMULATED" in window.steps.badge.text()
@@ -95,6 +97,64 @@ def test_a_session_from_cap_on_to_cap_off_replays_exactly(user, cli):
     assert not form.participant.text()
 
 
+def test_the_whole_job_needs_no_flag_and_no_edited_file(user, browser):
+    """A rehearsal, a session with its model, and then the study's tools."""
+    window, form, tools = user.window, user.window.setup.live, user.window.setup.tools
+    (folder := Path("study").absolute()).mkdir()
+    user.press("Data folder…")
+    user.choose_file(folder)
+    form.participant.setText("P01")
+    user.press("Rehearse")
+    run_a_block(user)
+    assert window.view.folder.resolve() == folder / "recordings/sub-simulated-P01/ses-001"
+    user.press("Next participant")
+
+    for person in (1, 2):
+        record_session(simulate(12, rate=125, seed=person), participant=person)
+    user.wait(window.setup.isVisible)
+    window.setup.tabs.setCurrentWidget(tools)
+    user.press("Train…")
+    user.choose_file("lab")
+    wait_for_job(user)
+    assert "2 people" in tools.job.output.toPlainText()
+
+    window.setup.tabs.setCurrentWidget(form)
+    form.amplifier.board.select("synthetic")
+    form.calibration.select("none")
+    user.enter(form.participant, "P01")
+    run_a_block(user)
+    assert summary(window.view.folder)["settings"]["model"] == str(folder / "lab.bcimodel")
+    user.press("Next participant")
+
+    user.wait(window.setup.isVisible)
+    window.setup.tabs.setCurrentWidget(tools)
+    user.press("Study report")
+    wait_for_job(user)
+    assert browser.opened == folder / "recordings/report.html"
+    (bids := folder / "bids").mkdir()
+    user.press("Export as BIDS…")
+    user.choose_file(bids)
+    wait_for_job(user)
+    assert len(list(bids.glob("sub-*/ses-*/eeg/*.vhdr"))) == 2
+
+
+def run_a_block(user):
+    user.wait(lambda: user.window.view.step == "cap")
+    user.wait(lambda: "good" in user.window.cap.summary.text())
+    user.press(user.window.bar.buttons["start"].text().replace("&", ""))
+    start_a_block_unless_running(user)
+    user.wait(lambda: user.window.view.score.n_test >= 1)
+    user.press("Finish")
+    user.answer("Finish")
+    user.wait(lambda: user.window.view.step == "result")
+
+
+def wait_for_job(user):
+    job = user.window.setup.tools.job
+    user.wait(lambda: not job.cancel.isEnabled())
+    assert "is done" in job.state.text(), job.error.text()
+
+
 def start_a_block_unless_running(user):
     """Only a good calibration goes straight on, and one on so few trials may be poor."""
     user.wait(lambda: user.window.view.step == "feedback")
@@ -108,14 +168,14 @@ def test_a_foreign_file_replays_in_the_window(user):
     take.markers = [replace(cue, text=f"x{cue.text}") for cue in take.markers]
     take.write_xdf("other.xdf")
     user.wait(window.setup.isVisible)
-    window.setup.setCurrentWidget(form)
+    window.setup.tabs.setCurrentWidget(form)
     user.press("Open files…")
     user.choose_file("other.xdf")
     form.calibration_trials.setValue(4)
     user.press("Start the replay")
     user.wait(lambda: "No marker matches" in window.alarms.fault.text())
     left, right = sorted({cue.text for cue in take.markers})
-    user.enter(form.events, f"left={left}, right={right}")
+    user.enter(form.events.line, f"left={left}, right={right}")
     user.press("Start the replay")
 
     user.press("Pause")

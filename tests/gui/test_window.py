@@ -119,10 +119,12 @@ def test_setup_keeps_the_choice_as_streams_come_and_go(user, sent):
     window.receive(View(Settings(labels=("C3", "C4"))))
     window.receive(Streams((stream("a"), stream("b")), ()))
     assert not form.start.isEnabled()
-    form.streams.items.setCurrentRow(1)
+    form.amplifier.items.setCurrentRow(1)
     window.receive(Streams((stream("new"), stream("a"), stream("b")), (stream("cues"),)))
-    user.qtbot.keyClick(form.cues, Qt.Key.Key_Down)
+    user.press("More settings…")
+    user.qtbot.keyClick(form.more.cues, Qt.Key.Key_Down)
     user.press("Adaptive recentering: follow drift")
+    user.press("Done")
     user.enter(form.participant, "../P01")
     assert not sent
     assert "letters, digits" in text_in_sight(user)
@@ -236,7 +238,7 @@ def test_replay_controls(user, sent):
     user.qtbot.keyClick(controls.speed, Qt.Key.Key_Down)
     user.enter(controls.trial, "12")
     user.qtbot.keyClick(controls.model, Qt.Key.Key_Down)
-    other = Replay((Path("a.edf"),), {"model": "starter-spd-mani-net"})
+    other = Replay((Path("a.edf"),), {"model": "last"})
     assert sent == [Playback(paused=True), Playback(speed=2), Playback(trial=12), other]
 
 
