@@ -12,11 +12,13 @@ _USUAL_CLASSES = ("left, right", "left, rest", "right, rest", "left, right, feet
 
 
 class Choice(QComboBox):
-    """One of some values, each with the text that stands for it."""
+    """One of some values, each with the text that stands for it. ``unset`` stands for None."""
 
-    def __init__(self, texts: Mapping[str, str] | Mapping[str | None, str]) -> None:
+    def __init__(self, texts: Mapping[str, str], unset: str = "") -> None:
         super().__init__(minimumContentsLength=16)
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        if unset:
+            self.addItem(unset)
         for value, text in texts.items():
             self.addItem(text, value)
 
@@ -31,7 +33,7 @@ class CapChoice(Choice):
     """The bundled caps, and any cap file."""
 
     def __init__(self, unset: str) -> None:
-        super().__init__({None: unset, **{name: name for name in cap_names()}})
+        super().__init__({name: name for name in cap_names()}, unset)
         self.addItem("A cap file…")
         self.activated.connect(self._activated)
 

@@ -20,7 +20,8 @@ class JobCard(Card):
 
     def __init__(self, busy: Callable[[bool], None]) -> None:
         self.state = label("Nothing is running.", "heading", wrap=True)
-        self.bar = QProgressBar(visible=False)
+        self.bar = QProgressBar()
+        self.bar.hide()
         self.cancel = button("&Cancel", self.stop)
         self.cancel.setEnabled(False)
         self.output = QPlainTextEdit(readOnly=True, maximumBlockCount=2000)

@@ -21,7 +21,7 @@ class MoreSettings(QDialog):
         super().__init__(parent)
         self.setWindowTitle("More settings")
         self.classes = classes_field("the model's own")
-        self.cues = Choice({None: ""})
+        self.cues = Choice({})
         self.events = EventsField(lambda stop: watch_markers(self._markers, stop, self._labels))
         self._markers, self._labels = "", tuple[str, ...]()
         self.calibration_trials = QSpinBox(minimum=2, maximum=10_000)

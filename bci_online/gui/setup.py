@@ -177,7 +177,7 @@ class LiveForm(QWidget):
             self.calibration.select("labeled")
             return
         settings = self.study.model_copy(update={"model": name, "borrow_calibration": True})
-        kind = settings.calibration
+        kind: str = settings.calibration
         with contextlib.suppress(UserError):  # Connect says what is wrong with it
             kind = calibration_for(open_model(settings), settings, given)
         self.calibration.select(kind)

@@ -29,7 +29,7 @@ class AmplifierCard(Card):
         self.items.setSpacing(3)
         self._advice = label("", "muted", wrap=True)
         boards = {name: f"Directly: {name}" for name in board_names()}
-        self.board = Choice({None: "By its LSL stream", **boards})
+        self.board = Choice(boards, "By its LSL stream")
         self.port = suggesting("or its serial number, if it needs one")
         self._ports = row((self.port, 1), button("Look again", self._list_ports))
         self.cap = CapChoice("As the amplifier names it")
