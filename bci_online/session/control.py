@@ -95,7 +95,7 @@ class Control:
         evidence[self._commands] = (evidence_of(above) - rest.offset) / rest.scale
         sides[self._commands] = reading[1:]
         best, threshold = self._commands[evidence[self._commands].argmax()], self.threshold(rest)
-        highest = math.nan if held else evidence[best]
+        highest = math.nan if held else float(evidence[best])
         fired = self._trigger.fires(highest, threshold, step_s)
         self.log.extend((logged_at, step_s, highest, best, fired))
         self.n_selections += fired
