@@ -82,7 +82,8 @@ class ShownSession(ABC):
             return
         self.changed |= not isinstance(event, Pulse)
         if follow_cues and (step := Task.scene_for(event)):
-            self._show(step)
+            prompt_over = step.kind == "feedback" and self.engine.settings.self_paced
+            self._show(Step("feedback") if prompt_over else step)
 
     def _show_traces(self, item: Input) -> None:
         if isinstance(item, Opened):
