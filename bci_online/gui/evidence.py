@@ -44,9 +44,8 @@ class EvidenceCard(Card):
 
     def show_view(self, view: View) -> None:
         """Follow the classes and the threshold that is in force."""
-        movable = view.threshold is not None and view.position is None
-        self.threshold.setEnabled(movable)
-        self.line.setMovable(movable)
+        self.threshold.setEnabled(view.position is None)
+        self.line.setMovable(view.position is None)
         if view.classes != self._classes:
             self._add_curves(view.classes)
         if view.threshold is None:

@@ -73,7 +73,7 @@ class RunPage(QWidget):
         self._self_paced = view.settings.self_paced
         self.score.setVisible(not self._self_paced)
         for card in (self.evidence, self.control):
-            card.setVisible(self._self_paced)
+            card.setVisible(self._self_paced and view.threshold is not None)
             card.show_view(view)
         cued = view.step == "calibration" or not self._self_paced
         tell(self.decision, _last_trial(view) if cued else None)

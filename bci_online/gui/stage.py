@@ -66,6 +66,8 @@ class Stage(QWidget):
         before, self._view = self._view, view
         if view.classes != before.classes or view.step in ("setup", "opening"):
             self._forget()
+        if view.settings.markers and view.position is None and view.paused != before.paused:
+            self.show_scene(Scene("paused" if view.paused else "idle"))  # no task of ours says so
         shown = (view.settings, view.classes, view.step, view.state, view.points, self._best())
         if shown != self._shown:
             self._shown = shown
