@@ -11,7 +11,7 @@ from bci_online.gui import style
 from bci_online.gui.widgets import Card, Table, label, plot, row
 from bci_online.session.messages import View
 
-_MOST_TICKS = 10
+_MOST_TICKS = 8
 
 
 def sessions_of(view: View) -> list[Earlier]:
@@ -62,11 +62,11 @@ class DaysCard(Card):
         self.setVisible(any(one.folder.resolve() != own for one in sessions))
         self.table.setRowCount(len(sessions))
         self._today.clear()
-        points = {}
+        points, numbers = {}, [one.folder.name.removeprefix("ses-") for one in sessions]
         for line, one in enumerate(sessions):
             (share, counts), today = _share(one), one.folder.resolve() == own
             cells = (
-                str(line + 1),
+                numbers[line],
                 "Today" if today else f"{one.started:%Y-%m-%d}",
                 one.task,
                 "none" if share is None else f"{share:.0%} {counts}",
@@ -83,5 +83,5 @@ class DaysCard(Card):
         self.table.scrollToBottom()
         self.curve.setData(list(points), list(points.values()))
         step = 1 + len(sessions) // _MOST_TICKS
-        self._plot.getAxis("bottom").setTickSpacing(step, step)
+        self._plot.getAxis("bottom").setTicks([list(enumerate(numbers, 1))[::step]])
         self._plot.setXRange(0.5, len(sessions) + 0.5, padding=0)

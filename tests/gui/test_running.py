@@ -151,6 +151,6 @@ def test_earlier_days_give_the_personal_best_and_stand_beside_today(user):
             assert user.window.presenter.own.earlier_best == 120
         (folder / "summary.json").write_text(json.dumps(summary), encoding="utf-8")
     user.window.receive(replace(view, step="result"))
-    assert "1|2026-03-01|targets|60% of 10 hit|120" in in_sight(user)
-    assert "3|Today|targets|80% of 10 hit|160" in in_sight(user)
+    assert "001|2026-03-01|targets|60% of 10 hit|120" in in_sight(user)
+    assert "004|Today|targets|80% of 10 hit|160" in in_sight(user)
     assert user.window.result.days.curve.getData()[1].tolist() == [60, 50, 80]
