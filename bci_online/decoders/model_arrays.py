@@ -29,6 +29,7 @@ MAX_TRIALS = 10_000
 _LARGEST = 1e40
 _WORST_CONDITION = 1e12
 _SIDES = {False: "unaligned", True: "aligned"}
+_BASE64_WORDS = r"^(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==| )*$"
 
 Arrays = dict[str, np.ndarray]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -41,7 +42,7 @@ class Origin(BaseModel):
 
     people: list[str] = []
     files: list[str] = []
-    fingerprints: list[str] = []
+    fingerprints: list[Annotated[str, Field(pattern=_BASE64_WORDS)]] = []
     credit: str = ""
 
 
@@ -136,6 +137,7 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
     if rest := model.rest:
         arrays |= {f"rest_{name}": array for name, array in vars(rest.gauge).items()}
         arrays["rest_evidence"] = np.array([rest.offset, rest.scale, rest.imagery])
+        arrays["rest_cued"] = rest.cued
     if learnt := model.learnt:
         header["learnt"] = {
             "trust": learnt.trust,
@@ -250,9 +252,9 @@ def put_together(content: Any, arrays: Arrays, named: str | None) -> Model:
     if isinstance(source, PipelineSource):
         (member,) = source.members(np.arange(size))
         if "calibrated_pipeline" in arrays:
-            member = replace(
-                member, pipeline=restored(arrays["calibrated_pipeline"].tobytes(), named)
-            )  # type: ignore[call-arg]
+            assert isinstance(member, PipelineMember)
+            fitted = restored(arrays["calibrated_pipeline"].tobytes(), named)
+            member = replace(member, pipeline=fitted)
         members = (member,)
     _require(bool(members or header.learnt), "its members lack their segments")
     target = Target(matrices, labels, recentering, potato)
@@ -272,7 +274,8 @@ def _rest(header: Header, arrays: Arrays) -> Rest | None:
         _array(arrays, "rest_precisions", n_bands, size, size),
         _array(arrays, "rest_limits", n_bands, 2),
     )
-    rest = Rest(gauge, *_array(arrays, "rest_evidence", 3).tolist())
+    offset, scale, imagery = _array(arrays, "rest_evidence", 3).tolist()
+    rest = Rest(gauge, offset, scale, imagery, _array(arrays, "rest_cued", size, size))
     _require(rest.scale > 0, "its rest has no spread")
     return rest
 
