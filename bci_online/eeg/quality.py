@@ -8,6 +8,7 @@ import numpy as np
 
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.trial_status import TrialStatus
+from bci_online.eeg.triggers import is_trigger
 from bci_online.eeg.units import UnitCheck
 
 _STRETCH_S = 0.25  # living EEG is never constant for this long
@@ -194,7 +195,8 @@ class CapMonitor:
     def bad_channels(self, labels: Sequence[str]) -> str:
         """Name the channels that are mostly bad, state by state."""
         named = defaultdict(list)
-        for column in filter(self.mostly_bad, range(len(labels))):
+        electrodes = (column for column, label in enumerate(labels) if not is_trigger(label))
+        for column in filter(self.mostly_bad, electrodes):
             worst = next(state for state, _ in self.states[column].most_common() if state != "good")
             named[worst].append(labels[column] or f"channel {column + 1}")
         return "; ".join(f"{state}: {', '.join(names)}" for state, names in named.items())
