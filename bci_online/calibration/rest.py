@@ -129,7 +129,9 @@ def fit_rest(
     folds = np.searchsorted(edges, times + _BEFORE_CUE_S + 1) % _FOLDS
     for held in (folds == fold for fold in range(_FOLDS)):
         if (imagery & ~held).any() and (before & ~held).any():
-            other, its_midpoint = _effort(expected, vectors[imagery & ~held], vectors[before & ~held])
+            other, its_midpoint = _effort(
+                expected, vectors[imagery & ~held], vectors[before & ~held]
+            )
             readings[held, 0] = vectors[held] @ other - its_midpoint + midpoint
 
     centre = readings[rest].mean(0)

@@ -82,6 +82,15 @@ def _earlier(folder: Path, summary: dict[str, Any]) -> Earlier:
     )
 
 
+def any_blinded(study: Path) -> bool:
+    """Whether any of a study's sessions was run with an allocation file."""
+    for path in study.glob(f"sub-*/*/{SUMMARY}"):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            if json.loads(path.read_bytes())["settings"]["allocation"]:
+                return True
+    return False
+
+
 def known_participants() -> list[str]:
     """Return the IDs that have a session in the data folder."""
     folders = {path.parent for path in Path(RECORDINGS).glob("sub-*/ses-*")}

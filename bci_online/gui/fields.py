@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox
 
+from bci_online.devices.boards import board_names
 from bci_online.files.caps import cap_names
 from bci_online.gui.widgets import choose_files
 
@@ -27,6 +28,14 @@ class Choice(QComboBox):
         if value and self.findData(value) < 0:
             self.insertItem(1, Path(value).name, value)
         self.setCurrentIndex(self.findData(value) if value else 0)
+
+
+class BoardChoice(Choice):
+    """BrainFlow's boards. Without BrainFlow, a few that lead to the message on installing it."""
+
+    def __init__(self, unset: str, prefix: str = "") -> None:
+        names = board_names() or ["cyton", "cyton-daisy", "unicorn"]
+        super().__init__({name: prefix + name for name in names}, unset)
 
 
 class CapChoice(Choice):

@@ -108,7 +108,8 @@ class MoreSettings(QDialog):
         """Say what the closed dialog holds, above all whatever leaves this computer."""
         classes, group, send = self.classes.currentText(), self.group.text(), self.send.text()
         blind = bool(self.allocation.text())
-        blocks = f"{self.blocks.value()} \N{MULTIPLICATION SIGN} {self.trials_per_class.value()}"
+        n_blocks = self.blocks.value()
+        blocks = f"{n_blocks} block{'s' * (n_blocks > 1)} of {self.trials_per_class.value()}"
         facts = (
             f"{self.calibration_trials.value()} calibration trials",
             f"cues from {cues}" if (cues := self.cues.currentData()) else f"{blocks} per class",

@@ -6,6 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from bci_online.gui.events import EventsField, markers_in
+from bci_online.gui.fields import BoardChoice
 from bci_online.gui.model_choice import ModelChoice
 from bci_online.gui.widgets import (
     Card,
@@ -22,7 +23,7 @@ from bci_online.session.messages import Playback, Position, Replay, View
 
 _SPEEDS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _AS_RECORDED = "As recorded, or the default"
-_RECORDINGS = "Recordings (*.xdf *.edf *.bdf *.gdf *.vhdr *.fif *.set);;All files (*)"
+_RECORDINGS = "Recordings (*.xdf *.xdfz *.edf *.bdf *.gdf *.vhdr *.fif *.set *.dat *.txt *.csv);;All files (*)"
 
 
 class ReplayForm(QWidget):
@@ -37,6 +38,9 @@ class ReplayForm(QWidget):
         self.model = ModelChoice(_AS_RECORDED)
         self.events = EventsField(lambda stop: markers_in(self._paths, stop))
         self.labels = QLineEdit(placeholderText="such as C3, C4, Cz, if the file has none")
+        self.board = BoardChoice("The file says which amplifier")
+        self.stream = QLineEdit(placeholderText="its name, if the file has several")
+        self.markers = QLineEdit(placeholderText="its name, or a trigger channel, if several match")
         self.calibration = QComboBox()
         self.calibration.addItem(_AS_RECORDED)
         for kind in ("unlabeled", "labeled", "none"):
@@ -49,6 +53,9 @@ class ReplayForm(QWidget):
         form.addRow("&Model", self.model)
         form.addRow("C&ue markers", self.events)
         form.addRow("Channel &names", self.labels)
+        form.addRow("&Written by", self.board)
+        form.addRow("&EEG stream", self.stream)
+        form.addRow("&Cue stream", self.markers)
         form.addRow("Cali&bration", self.calibration)
         form.addRow("Calibration &trials", self.calibration_trials)
         runs = label("Several files are the runs of one session, by name.", "muted", wrap=True)
@@ -74,6 +81,9 @@ class ReplayForm(QWidget):
             "model": self.model.source,
             "events": self.events.value(),
             "labels": self.labels.text().strip(),
+            "board": self.board.currentData(),
+            "stream": self.stream.text().strip(),
+            "markers": self.markers.text().strip(),
             "calibration": self.calibration.currentData(),
             "calibration_trials": trials if trials > self.calibration_trials.minimum() else None,
         }

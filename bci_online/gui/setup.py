@@ -78,8 +78,9 @@ class LiveForm(QWidget):
         form.addRow("&Task", self.task)
         form.addRow("&Model", self.model)
         form.addRow("Cali&bration", self.calibration)
-        form.addRow("", row(button("More sett&ings…", self.more.open), (self.summary, 1)))
-        session = column((Card(label("Session", "heading"), form, None), 1), (self.earlier, 100))
+        more = row(button("More sett&ings…", self.more.open), (self.summary, 1))
+        choices = Card(label("Session", "heading"), form, more, None)
+        session = column((choices, 1), (self.earlier, 100))
         rehearse = button("Re&hearse", self._rehearse)
         hint = label("A rehearsal has a simulated participant, and sends nothing.", "muted")
         actions = row(None, hint, rehearse, self.start)
@@ -154,7 +155,8 @@ class LiveForm(QWidget):
         self.forget_out()
         with contextlib.suppress(UserError):
             if open_model(Settings(model=self.model.source or "none")).target:
-                self.use_model(Settings().model)
+                self.model.select(Settings().model)
+                self.calibration.select(Settings().calibration)
 
     def _change_participant(self, text: str) -> None:
         self.earlier.show_participant(text)
@@ -244,6 +246,11 @@ class SetupPage(QWidget):
         if not self._filled:
             self._filled = True
             self.live.fill(view.settings)
+
+    @property
+    def replaying(self) -> bool:
+        """Whether a replay is what was asked for last."""
+        return self.tabs.currentWidget() is self.replay
 
     def _move(self, folder: Path) -> None:
         self._send(WorkIn(folder))

@@ -6,9 +6,9 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout
 
-from bci_online.devices.boards import board_names, serial_ports
+from bci_online.devices.boards import serial_ports
 from bci_online.eeg.header import StreamHeader, eeg_candidates
-from bci_online.gui.fields import CapChoice, Choice, suggest, suggesting
+from bci_online.gui.fields import BoardChoice, CapChoice, suggest, suggesting
 from bci_online.gui.widgets import Card, button, label, listing, row
 from bci_online.session.settings import Settings
 
@@ -28,8 +28,7 @@ class AmplifierCard(Card):
         self.items = listing("EEG streams")
         self.items.setSpacing(3)
         self._advice = label("", "muted", wrap=True)
-        boards = {name: f"Directly: {name}" for name in board_names()}
-        self.board = Choice(boards, "By its LSL stream")
+        self.board = BoardChoice("By its LSL stream", "Directly: ")
         self.port = suggesting("or its serial number, if it needs one")
         self._ports = row((self.port, 1), button("Look again", self._list_ports))
         self.cap = CapChoice("As the amplifier names it")

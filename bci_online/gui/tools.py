@@ -12,11 +12,12 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QLineEdit, QW
 
 from bci_online.errors import UserError
 from bci_online.files.folder import RECORDINGS
+from bci_online.files.history import any_blinded
 from bci_online.files.study import checked, write_study
 from bci_online.gui.events import EventsField
-from bci_online.gui.fields import CapChoice, Choice, classes_field
+from bci_online.gui.fields import BoardChoice, CapChoice, Choice, classes_field
 from bci_online.gui.job import JobCard
-from bci_online.gui.widgets import Card, button, choose_files, column, label, row, tell
+from bci_online.gui.widgets import Card, button, choose_files, column, confirm, label, row, tell
 from bci_online.gui.wording import in_window
 from bci_online.session.settings import Settings
 
@@ -37,6 +38,7 @@ _PROTOCOLS = {
 }
 _CONTROLS = {
     "bids": "Export folder",
+    "board": "Written by",
     "decoder": "Decoder",
     "exclude": "Leave out",
     "out": "File name",
@@ -44,6 +46,7 @@ _CONTROLS = {
     "rest": "Keep rest",
     "simulated": "Use rehearsals too",
 }
+_FROM_THE_STUDY_FILE = {"channels", "drop", "band", "window", "stream", "markers"}
 _FOLDER = QFileDialog.FileMode.Directory
 
 
@@ -63,6 +66,7 @@ class ToolsForm(QWidget):
         self.classes = classes_field("all that are cued")
         self.events = EventsField(self._markers)
         self.cap = CapChoice("As the recordings name it")
+        self.board = BoardChoice("The files say which amplifier")
         self.exclude = QLineEdit(placeholderText="people, such as sub-P03, sub-P07")
         self.rest = QCheckBox("&Keep rest, for a model that is used self-paced")
         self.simulated = QCheckBox("Use re&hearsals too")
@@ -76,11 +80,12 @@ class ToolsForm(QWidget):
         form.addRow("Cl&asses", self.classes)
         form.addRow("Cue &markers", self.events)
         form.addRow("Ca&p", self.cap)
+        form.addRow("&Written by", self.board)
         form.addRow("Leave &out", self.exclude)
         form.addRow("Validatio&n", self.protocol)
         form.addRow("", self.rest)
         form.addRow("", self.simulated)
-        report = button("&Study report", self._report)
+        report = button("&Study report", self._ask_report)
         export = button("E&xport as BIDS…", self._ask_export)
         train, validate = button("&Train…", self._ask_model), button("&Validate", self._validate)
         self._actions = (report, export, train, validate)
@@ -136,9 +141,10 @@ class ToolsForm(QWidget):
         offline = {"decoders": self.decoder.currentData(), "simulated": self.simulated.isChecked()}
         if exclude := self.exclude.text().strip():
             offline["exclude"] = exclude
-        table = study.model_dump(include={"channels", "drop", "band", "window"}) | {
+        table = study.model_dump(include=_FROM_THE_STUDY_FILE) | {
             "classes": self.classes.currentText().strip() or (),
             "events": self.events.value(),
+            "board": self.board.currentData(),
             "cap": self.cap.currentData(),
             "offline": study.offline | offline | own,
         }
@@ -149,6 +155,13 @@ class ToolsForm(QWidget):
             return
         arguments = [command, str(self._folder()), "--config", str(config), "--out", str(out)]
         self.job.run(title, arguments, _CONTROLS, done)
+
+    def _ask_report(self) -> None:
+        if any_blinded(self._folder()):
+            question = "This study is blinded, and its report names each person's arm."
+            confirm(self, question, "&Unblind and open", self._report)
+        else:
+            self._report()
 
     def _report(self) -> None:
         folder = self._folder()

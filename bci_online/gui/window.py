@@ -74,7 +74,7 @@ class OperatorWindow(QMainWindow):
             case Streams():
                 self.setup.live.show_streams(message)
             case View():
-                self._show_view(reworded(message))
+                self._show_view(reworded(message, self.setup.replaying))
 
     def _show_view(self, view: View) -> None:
         before, self.view = self.view, view

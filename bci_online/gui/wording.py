@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bci_online.session.messages import View
+from bci_online.session.settings import Settings
 
 _CONTROLS = {
     "allocation": "Allocation file",
@@ -30,7 +31,15 @@ _CONTROLS = {
     "stream": "Amplifier",
     "task": "Task",
 }
+_IN_REPLAY = {
+    "board": "Written by",
+    "cap": "Channel names",
+    "labels": "Channel names",
+    "markers": "Cue stream",
+    "stream": "EEG stream",
+}
 _COMMANDS = {
+    r"^--board needs": "Reading an amplifier directly needs",
     r"`(bci-online )?train`": "“Train”",
     r"bci-online train DATA.*--out MODEL": "see “Study tools”",
     r"Run `bci-online replay`": "Use “Replay a recording”",
@@ -40,6 +49,7 @@ _COMMANDS = {
     r"--cap or --labels": "--cap",
     r"\bDATA has": "The folder needs",
 }
+_OFFLINE_KEYS = ("exclude", "jobs", "protocol", "rest", "scheduler", "simulated", "zero_phase")
 _CHOICES = "none|last|starter|labeled|unlabeled|targets|cues|cross-session|windowed-sp-mdm"
 # A flag, perhaps with a choice, or with an example of what to type after it.
 _FLAG = re.compile(
@@ -55,6 +65,8 @@ def in_window(text: str, controls: Mapping[str, str] | None = None) -> str:
         name, choice = flag.groups()
         if name in known:
             return f"“{known[name]}: {choice}”" if choice else f"“{known[name]}”"
+        if name.replace("-", "_") not in (*Settings.model_fields, *_OFFLINE_KEYS):
+            return flag[0]  # another program's, such as pip's
         return " ".join(filter(None, (name.replace("-", "_"), choice, "(in a study file)")))
 
     for command, words in _COMMANDS.items():
@@ -62,11 +74,11 @@ def in_window(text: str, controls: Mapping[str, str] | None = None) -> str:
     return _FLAG.sub(control, text)
 
 
-def reworded(view: View) -> View:
+def reworded(view: View, replaying: bool) -> View:
     """Return a view with its complaints reworded. Notes and paths are left as they are."""
-    # In a session, and for a replay, channels are named elsewhere than at the live set-up.
-    naming = "Channel names" if view.position else "Name all channels"
-    controls = {} if view.step == "setup" else {"labels": naming}
+    controls = {} if view.step == "setup" else {"labels": "Name all channels"}
+    if replaying or view.position:
+        controls = _IN_REPLAY
     notices = tuple(
         one if one.level == "info" else replace(one, text=in_window(one.text, controls))
         for one in view.notices

@@ -106,5 +106,7 @@ def test_within_session_scores_every_trial_once(cli):
         "validate", "people", "--simulated", *decoders, "--protocol", "within-session", "--out", "v"
     )
     rows = predictions("v")
-    assert len({(row["pipeline"], row["subject"], row["trial"]) for row in rows}) == len(rows) == 120
+    assert (
+        len({(row["pipeline"], row["subject"], row["trial"]) for row in rows}) == len(rows) == 120
+    )
     assert np.mean([row["prediction"] == row["label"] for row in rows]) > 0.85

@@ -84,6 +84,10 @@ def test_going_on_in_a_blinded_study_shows_and_sends_no_arm(user, sent):
     today = connected(user, sent)
     assert (today.allocation, today.group, today.sham) == ("arms.csv", None, False)
     assert "blinded" in text_in_sight(user)
+    user.window.setup.tabs.setCurrentIndex(2)
+    user.press("Study report")
+    assert "names each person's arm" in user.answer("Cancel")
+    assert user.window.setup.tools.job.state.text() == "Nothing is running."
 
 
 def test_an_id_like_a_known_one_is_queried(user, sent):
