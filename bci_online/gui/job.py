@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QProcess, QProcessEnvironment
+from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QPlainTextEdit, QProgressBar
 
-from bci_online.gui import style
 from bci_online.gui.widgets import Card, button, label, row, tell
 from bci_online.gui.wording import in_window
 from bci_online.runtime.progress import AS_LINES
@@ -26,7 +26,7 @@ class JobCard(Card):
         self.cancel.setEnabled(False)
         self.output = QPlainTextEdit(readOnly=True, maximumBlockCount=2000)
         self.output.setAccessibleName("Messages")
-        self.output.setFont(style.font(12))
+        self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.error = label("", "alarm", wrap=True)
         self.error.hide()
         super().__init__(row((self.state, 1), self.cancel), self.bar, (self.output, 1), self.error)

@@ -23,7 +23,8 @@ from bci_online.session.messages import Playback, Position, Replay, View
 
 _SPEEDS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _AS_RECORDED = "As recorded, or the default"
-_RECORDINGS = "Recordings (*.xdf *.xdfz *.edf *.bdf *.gdf *.vhdr *.fif *.set *.dat *.txt *.csv);;All files (*)"
+_ENDINGS = "*.xdf *.xdfz *.edf *.bdf *.gdf *.vhdr *.fif *.set *.dat *.txt *.csv"
+_RECORDINGS = f"Recordings ({_ENDINGS});;All files (*)"
 
 
 class ReplayForm(QWidget):
