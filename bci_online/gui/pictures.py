@@ -1,10 +1,13 @@
-"""The three pictures of feedback: bars, a cursor among targets, and hands."""
+"""The three pictures of feedback: bars, a cursor among targets, and hands.
+
+Each painter returns the area that the next frame may change.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainter, QTransform
 
 from bci_online.eeg.markers import REST, usual_class
 from bci_online.gui import style
@@ -28,6 +31,7 @@ from bci_online.session.settings import Settings
 _BAR_START, _BAR_LENGTH, _BAR_WIDTH = 60, 330, 76
 _THRESHOLD_AT = 0.6  # of a bar's length
 _REACH, _TARGET_RADIUS, _CURSOR_RADIUS = 330, 62, 28
+_NEAR = 120  # the cursor stays this close from one frame to the next
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,9 @@ class Frame:
         return DIM if self.held else style.YELLOW if name and name == self.selected else style.SKY
 
 
-def paint_bars(painter: QPainter, frame: Frame) -> None:
+def paint_bars(painter: QPainter, frame: Frame) -> QRectF:
     """Paint a bar for each class, with a mark at its threshold."""
-    painter.setPen(Qt.PenStyle.NoPen)
+    area = QRectF()
     for name, angle in frame.directions().items():
         painter.save()
         painter.rotate(angle)
@@ -71,11 +75,13 @@ def paint_bars(painter: QPainter, frame: Frame) -> None:
         mark.moveCenter(QPointF(_bar(_THRESHOLD_AT).right(), 0))
         painter.fillRect(mark, LIGHT)
         painter.restore()
+        area |= QTransform().rotate(angle).mapRect(_bar(1).adjusted(-2, -12, 2, 12))
         _name(painter, frame, name, angle, _BAR_START + _BAR_LENGTH / 2)
     # A prompt stays for as long as it holds, since the bars are there at rest too.
     prompt = frame.cued if frame.settings.self_paced else None
     if not (prompt and paint_sign(painter, prompt, size=0.6)):
         paint_cross(painter)
+    return area
 
 
 def _bar(share: float) -> QRectF:
@@ -90,7 +96,7 @@ def _name(painter: QPainter, frame: Frame, name: str, angle: float, distance: fl
     write(painter, place, frame.word(name), colour, size=42, room=(300, 96))
 
 
-def paint_targets(painter: QPainter, frame: Frame) -> None:
+def paint_targets(painter: QPainter, frame: Frame) -> QRectF:
     """Paint a target for each class, the cued one lit, and the cursor."""
     paint_disc(painter, QPointF(), 7, TRACK)
     for name, angle in frame.directions().items():
@@ -102,10 +108,11 @@ def paint_targets(painter: QPainter, frame: Frame) -> None:
         else:
             paint_ring(painter, centre, _TARGET_RADIUS, TRACK, 5)
         _name(painter, frame, name, angle, _REACH)
-    paint_disc(painter, cursor_of(frame), _CURSOR_RADIUS, frame.colour(None))
+    paint_disc(painter, cursor := _cursor(frame), _CURSOR_RADIUS, frame.colour(None))
+    return QRectF(cursor, cursor).adjusted(-_NEAR, -_NEAR, _NEAR, _NEAR)
 
 
-def cursor_of(frame: Frame) -> QPointF:
+def _cursor(frame: Frame) -> QPointF:
     """Return the cursor's place: as far out as the leading class, and drawn aside by its rivals."""
     ahead = {name: min(max(level, 0), 1) for name, level in frame.levels.items()}
     pulls = {name: level**4 for name, level in ahead.items()}
@@ -116,7 +123,7 @@ def cursor_of(frame: Frame) -> QPointF:
     return sum(ways, QPointF())
 
 
-def paint_hands(painter: QPainter, frame: Frame) -> None:
+def paint_hands(painter: QPainter, frame: Frame) -> QRectF:
     """Paint the cued class's hand. Self-paced or at rest, paint one for each movement."""
     movements = [name for name in frame.levels if name != REST]
     if frame.cued in movements and not frame.settings.self_paced:
@@ -134,3 +141,5 @@ def paint_hands(painter: QPainter, frame: Frame) -> None:
             write(painter, QPointF(across, 340), frame.word(name), LIGHT, room=(440, 96))
     if frame.cued == REST:
         write(painter, QPointF(0, 340), frame.word(REST), LIGHT, room=(440, 96))
+    width = size * (480 * len(movements) + 80)
+    return QRectF(-width / 2, -320 * size, width, 615 * size)

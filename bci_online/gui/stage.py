@@ -58,6 +58,7 @@ class Stage(QWidget):
         self._selection: Feedback | None = None
         self._drawn_cue: int | None = None
         self._glide = Glide(0)
+        self._moving_area = self.rect()  # most of a frame's cost is in its pixels
         self._frames = QTimer(self, timerType=Qt.TimerType.PreciseTimer)
         self._frames.timeout.connect(self._next_frame)
 
@@ -96,6 +97,8 @@ class Stage(QWidget):
         stale = self.scene.kind == "cue" and feedback.time < self._stale_until
         if stale or self.scene.kind == "outcome" or len(feedback.levels) != len(self._view.classes):
             return
+        if self._shows_feedback() and feedback.held != bool(self.feedback and self.feedback.held):
+            self.update()
         self.feedback = feedback
         self._selection = feedback if feedback.selection else self._selection
         seconds = _GLIDE_STEPS / self._view.settings.feedback.rate
@@ -145,10 +148,11 @@ class Stage(QWidget):
             self._next_frame()
 
     def _next_frame(self) -> None:
-        if not (self._shows_feedback() and self._glide.moving(pylsl.local_clock())):
+        if self._shows_feedback() and self._glide.moving(pylsl.local_clock()):
+            self.update(self._moving_area)
+        else:
             self._frames.stop()
-        side = min(self.width(), self.height())
-        self.update((self.width() - side) // 2, (self.height() - side) // 2, side, side)
+            self.update()
 
     def _report_cue(self) -> None:
         number, self._drawn_cue = self._drawn_cue, None
@@ -178,12 +182,8 @@ class Stage(QWidget):
     def _paint_feedback(self, painter: QPainter) -> None:
         frame, settings = self.frame(), self._view.settings
         words, hand = settings.words, settings.display.feedback == "hand"
-        if hand:
-            paint_hands(painter, frame)
-        elif settings.task == "targets":
-            paint_targets(painter, frame)
-        else:
-            paint_bars(painter, frame)
+        paint = paint_hands if hand else paint_targets if settings.task == "targets" else paint_bars
+        self._moving_area = painter.transform().mapRect(paint(painter, frame)).toAlignedRect()
         # The remark goes above the picture, or beside a bar or a target that points there.
         upright = not hand and any(way % 180 for way in frame.directions().values())
         place = QPointF(-255, -190) if upright else QPointF(0, -350 if hand else -190)

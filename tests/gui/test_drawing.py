@@ -7,12 +7,14 @@ import mne
 import numpy as np
 import pyqtgraph as pg
 import pytest
+from PySide6.QtGui import QImage, QPainter
 from scipy.stats import spearmanr
 
 from bci_online.eeg.channels import is_site, site_of, standard_label
 from bci_online.gui.drawing import angles
 from bci_online.gui.glide import Glide
 from bci_online.gui.head_map import position
+from bci_online.gui.pictures import Frame, paint_bars, paint_hands, paint_targets
 from bci_online.gui.recent import RecentSignal
 from bci_online.gui.stage import Stage
 from bci_online.gui.traces import TracePlot, TraceRow
@@ -147,6 +149,24 @@ def test_the_cursor_is_painted_between_two_feedbacks(qtbot):
     widget.show_feedback(Feedback(0, (), (1, 0), levels=(1, -1)))
     qtbot.waitUntil(lambda: len(places) > 6)
     assert max(places) < 1
+
+
+@pytest.mark.parametrize("picture", [paint_bars, paint_targets, paint_hands])
+@pytest.mark.parametrize("self_paced", [False, True])
+def test_a_picture_changes_only_in_the_area_that_is_painted_again(qapp, picture, self_paced):
+    frame = Frame(Settings(self_paced=self_paced), dict.fromkeys(FOUR[:3], 0.0), "left")
+    further = dict.fromkeys(FOUR[:3], 2.0) if picture is not paint_targets else {"left": 0.2}
+    images, areas = [], []
+    for each in (frame, replace(frame, levels={**frame.levels, **further}, selected="left")):
+        images.append(image := QImage(1000, 1000, QImage.Format.Format_RGB32))
+        image.fill(0)
+        with QPainter(image) as painter:
+            painter.translate(500, 500)
+            areas.append(picture(painter, each).translated(500, 500))
+    before, after = map(pg.functions.ndarray_from_qimage, images)
+    rows, columns = np.nonzero((before != after).any(axis=2))
+    assert areas[0].contains(columns.min(), rows.min())
+    assert areas[0].contains(columns.max(), rows.max())
 
 
 @pytest.mark.parametrize(("cue", "task"), [("right", "cues"), ("rest", "targets")])
