@@ -1,9 +1,11 @@
 """A shortcut on the desktop, and keeping the computer awake."""
 
+import contextlib
 import re
 import shutil
 import sys
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 
 from bci_online.atomic import write_atomically
@@ -11,6 +13,15 @@ from bci_online.errors import UserError
 
 LAUNCHER = "bci-online-window"
 _TITLE = "BCI Online"
+
+
+@contextlib.contextmanager
+def awake() -> Iterator[bool]:
+    """Keep the computer and its screen on, and yield whether the system has agreed to that."""
+    from wakepy import keep
+
+    with keep.presenting(on_fail="pass") as mode:
+        yield bool(mode.active)
 
 
 def add_shortcut() -> Path:

@@ -7,21 +7,32 @@ from typing import Any
 import click
 
 from bci_online import __version__
+from bci_online.atomic import LockedFile
 from bci_online.cli import offline, reports, sessions, tools
 from bci_online.errors import UserError
 from bci_online.runtime.terminal import printable
+
+_NO_LIBLSL = (
+    "LSL's library, liblsl, is missing or doesn't load on this computer. Run `conda install -c "
+    "conda-forge liblsl` or, on a Mac, `brew install labstreaminglayer/tap/lsl`, or get it from "
+    "https://github.com/sccn/liblsl/releases. Then set PYLSL_LIB to the library's path."
+)
 
 
 class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except UserError as error:
+        except (UserError, LockedFile) as error:
             message = str(error)
         except BrokenPipeError:
             raise
         except OSError as error:
             message = f"{error}. Check the path, its permissions and the free space."
+        except RuntimeError as error:  # which is how pylsl fails to import
+            if "liblsl" not in str(error):
+                raise
+            message = _NO_LIBLSL
 
         raise click.ClickException(printable(message))
 

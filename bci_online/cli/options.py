@@ -50,6 +50,9 @@ labels = together(
         "--cap", metavar="NAME", help=f"Or take them from a cap file, or {', '.join(cap_names())}."
     ),
 )
+board = click.option(
+    "--board", metavar="NAME", help="The amplifier of a BrainFlow or Unicorn table, such as cyton."
+)
 amplifier = together(
     click.option(
         "--board",

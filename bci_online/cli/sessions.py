@@ -49,6 +49,8 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
     """
 
     confine_to_this_machine()
+    import pylsl  # noqa: F401  # without liblsl, fail here and not in each process
+
     with _simulated_participant(), _windows(headless) as windows:
         from bci_online.files.study import given_settings, merged
 
@@ -88,6 +90,7 @@ def run(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
 @options.stream
+@options.board
 @click.option("--markers", metavar="NAME", help="The cues' stream, if several match.")
 @options.events
 @options.labels

@@ -46,6 +46,7 @@ def boards() -> None:
 @options.labels
 @options.events
 @options.stream
+@options.board
 @click.option("--markers", metavar="NAME", help="The cues' stream or channel, if several match.")
 def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
     """Describe a recording or a model, and what replay would need to be told."""
@@ -62,7 +63,8 @@ def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
     "--stream", "--name", "name", default="bci-online-play", help="The EEG outlet's name."
 )
 @click.option("--markers", metavar="NAME", help="The markers' outlet.  [default: NAME-markers]")
-def play(file: Path, name: str, markers: str | None) -> None:
+@options.board
+def play(file: Path, name: str, markers: str | None, board: str | None) -> None:
     """Send a recording over LSL once, as if it were an amplifier.
 
     It starts when someone listens. Anyone on the network can.
@@ -71,7 +73,7 @@ def play(file: Path, name: str, markers: str | None) -> None:
     from bci_online.simulation.player import Player
 
     markers = markers or f"{name}-markers"
-    player = Player(open_recording(file), name, markers)
+    player = Player(open_recording(file, board), name, markers)
     say(f"Waiting for a listener: bci-online run --stream {name} --markers {markers}")
     player.play(lambda: say(f"Playing {file}"))
     say("Done.")

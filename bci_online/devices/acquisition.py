@@ -158,6 +158,9 @@ class Receiver(ABC):
         self._inlet.open_stream(_CONNECT_S)
         self._opened()
         self._correction = 0.0
+        # Only the first sample shows which clock the sender stamps with. An offset from before it
+        # could be decades off, and other programs fit a line through all of them.
+        self._clock_known = False
         self._measure_clock(_CONNECT_S)
         if self.link == "lost":
             self._notify(Notice(f"The {self._title} is back.", "info"))
@@ -172,7 +175,8 @@ class Receiver(ABC):
         with contextlib.suppress(LslTimeoutError):  # a firewall may pass the samples but not this
             self._correction = self._inlet.time_correction(timeout)
         self._measured_at = pylsl.local_clock()
-        self._record_offset()
+        if self._clock_known:
+            self._record_offset()
 
     def _reconnect(self) -> None:
         while not self._stopping.is_set():
@@ -265,8 +269,11 @@ class EegReceiver(Receiver):
         self._put(samples)
 
     def _rebase(self, lag: float, first: bool) -> None:
-        if self.clock.restart(lag, first):
+        shifted = self.clock.restart(lag, first)
+        self._clock_known = True
+        if shifted or first:
             self._record_offset()
+        if shifted:
             cause = "are not on LSL's clock" if first else "jumped, as when a clock is reset"
             self._notify(Notice(f"The EEG's time stamps {cause}. They are re-based on arrival."))
 
@@ -311,10 +318,10 @@ class MarkerReceiver(Receiver):
         for stamp, row in zip(stamps, values, strict=True):
             lag = pylsl.local_clock() - stamp - self._correction
             shift = marker_shift(lag, self._eeg.clock.shift if self._eeg else 0.0)
-            if shift != self._shift:
-                if not self._shift:
+            if shift != self._shift or not self._clock_known:
+                if shift and not self._shift:
                     self._notify(Notice("The markers are not on LSL's clock. They are re-based."))
-                self._shift = shift
+                self._shift, self._clock_known = shift, True
                 self._record_offset()
             self._recorder.put(Marker(float(stamp), marker_text(row), "markers"))
 

@@ -54,6 +54,7 @@ class RawRecording(Recording):
     def open(cls, path: Path) -> "RawRecording":
         """Open a file, leaving its samples on disk."""
         try:
+            _check_brainvision_names(path)
             records = discontinuous_records(path)
             with warnings.catch_warnings(record=True, action="always") as said:
                 raw = mne.io.read_raw(path, verbose="warning")
@@ -145,6 +146,21 @@ class RawRecording(Recording):
         return Path(self.raw.filenames[0] or self.path)
 
 
+def _check_brainvision_names(path: Path) -> None:
+    """Refuse a set whose files were renamed: its header still has their old names."""
+    if path.suffix.lower() != ".vhdr":
+        return
+    for key, name in re.findall(rb"^(DataFile|MarkerFile)=(.*\S)", path.read_bytes(), re.MULTILINE):
+        named = path.parent / name.decode(errors="replace")
+        beside = path.with_suffix(named.suffix)
+        if beside.exists() and not named.exists():
+            raise UserError(
+                f"{path} names {named.name}, which is missing: the set was renamed. Give its files "
+                f"their old names back, or edit its DataFile and MarkerFile lines, such as "
+                f"{key.decode()}={beside.name}."
+            )
+
+
 def _annotations(raw: "mne.io.BaseRaw") -> list[Annotation]:
     notes = raw.annotations
     onsets, texts = (notes.onset - raw.first_time).tolist(), map(str, notes.description)
@@ -163,5 +179,6 @@ def _unreadable(path: Path, error: Exception) -> UserError:
     reason = str(error).strip().split("\n")[0][:200] or type(error).__name__
     return UserError(
         f"{path} can't be read as a recording ({reason}). "
-        "Give an XDF, EDF, BDF, GDF, FIF, EEGLAB .set or BrainVision .vhdr file."
+        "Give an XDF, EDF, BDF, GDF, FIF, EEGLAB .set, BrainVision .vhdr, BCI2000 .dat or "
+        "OpenBCI .txt file."
     )

@@ -49,6 +49,7 @@ class Recorder:
         self._pending: list[_Part] = []
         self._tallies: dict[int, tuple[float, float, int]] = {}  # first stamp, last stamp, count
         self._streams = {"local": xdf.CUE_STREAM}
+        self._header: StreamHeader | None = None
         self._writing = (0, "")  # the EEG's id and format, as far as the writing has got
         self._failing = False
         self._closing = threading.Event()
@@ -79,7 +80,12 @@ class Recorder:
                         self._pending[-1].append(item)
                     else:
                         self._pending.append([item])
+                case Opened(header) if header == self._header:
+                    # The stream goes on, since EEGLAB would import only the first of two.
+                    last = self._tallies[xdf.LOG_STREAM][1]
+                    self._text(xdf.LOG_STREAM, last, json.dumps({"name": "back"}))
                 case Opened(header):
+                    self._header = header
                     self._streams["eeg"] = self._add_stream(header.xml)
                     self._pending.append((self._streams["eeg"], header.sample_format))
                 case ClockOffset(source, stamp, offset):

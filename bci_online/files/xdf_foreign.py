@@ -71,6 +71,13 @@ class XdfRecording(Recording):
         """Return the EEG's stream ids: several, in order, if it was reconnected."""
         filled = {n: stream.header for n, stream in self.file.streams.items() if self._span(n)}
         fitting = eeg_candidates(list(filled.values()), name)
+        for header in () if fitting else filled.values():
+            asked = header.is_called(name) if name else header.kind.casefold() == "eeg"
+            if asked and header.sample_format != "string" and not header.rate:
+                raise UserError(
+                    f"In {self.path}, the stream {header.name!r} declares no sampling rate, and "
+                    "decoding needs one. Have its program give the outlet a nominal rate."
+                )
         if not fitting:
             empty = [one.header for n, one in self.file.streams.items() if n not in filled]
             raise UserError(

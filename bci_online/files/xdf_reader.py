@@ -4,7 +4,11 @@ pyxdf loads whole streams, forgets how their chunks were interleaved and misread
 inside one. Exact replay needs that order, and long or cut-off recordings need the rest.
 """
 
+import os
 import struct
+import tempfile
+import weakref
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,10 +22,13 @@ from bci_online.eeg.markers import marker_text
 from bci_online.errors import UserError
 from bci_online.files.xdf_format import BOUNDARY, MAGIC, SAMPLE_TYPES, Tag, stamped_sample
 
+PACKED_SUFFIXES = (".xdfz", ".xdf.gz")
 MAX_CHUNK_BYTES = 4 << 30
 _MAX_XML_BYTES = 16 << 20
 _BOUNDARY_SEARCH_BYTES = 64 << 20
 _BATCH_SAMPLES = 4096
+_PACKED_BYTES = 1 << 14  # these unpack to 17 MB at most
+_GZIP_OR_ZLIB = 47  # pyxdf reads the one, and MATLAB the other
 
 
 class Chunk(NamedTuple):
@@ -56,15 +63,16 @@ class XdfFile:
         self.chunks: list[Chunk] = []
         self.cut_off = 0
         self.unknown: list[int] = []
-        with path.open("rb") as file:
+        self._data = self._unpacked() if path.name.lower().endswith(PACKED_SUFFIXES) else path
+        with self._data.open("rb") as file:
             if file.read(4) != MAGIC:
                 raise UserError(f"{path} is not an XDF file, or is empty. Check the path.")
-            self._index(file, path.stat().st_size)
+            self._index(file, self._data.stat().st_size)
 
     def samples(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Samples]]:
         """Decode chunks of samples, which must be in order. Strings come as bytes objects."""
         last_stamps: dict[int, float] = {}
-        with self.path.open("rb") as file:
+        with self._data.open("rb") as file:
             for chunk in chunks:
                 header = self.streams[chunk.stream].header
                 file.seek(chunk.position)
@@ -85,11 +93,29 @@ class XdfFile:
 
     def clock(self, stream: int) -> np.ndarray:
         """Return a stream's clock measurements as rows of the sender's time and the offset."""
-        with self.path.open("rb") as file:
+        with self._data.open("rb") as file:
             rows = [
                 (file.seek(one.position), file.read(16))[1] for one in self.streams[stream].clock
             ]
         return np.frombuffer(b"".join(rows), "<f8").reshape(-1, 2)
+
+    def _unpacked(self) -> Path:
+        """Return a plain copy, which lasts as long as this object: reading needs to seek."""
+        handle, name = tempfile.mkstemp(prefix="bci-online-", suffix=".xdf")
+        weakref.finalize(self, Path(name).unlink, missing_ok=True)
+        unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
+        with os.fdopen(handle, "wb") as plain, self.path.open("rb") as packed:
+            while block := unpacker.unused_data or packed.read(_PACKED_BYTES):
+                if unpacker.eof:  # gzip allows one part after another
+                    unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
+                try:
+                    plain.write(unpacker.decompress(block))
+                except zlib.error as error:
+                    raise UserError(
+                        f"{self.path} can't be unpacked ({error}). Use another copy or, if it is "
+                        "not compressed, end its name in .xdf."
+                    ) from None
+        return Path(name)
 
     def _index(self, file: BinaryIO, end: int) -> None:
         position = len(MAGIC)

@@ -70,18 +70,20 @@ class SessionRecording(XdfRecording):
             for chunk, stamp, text in file.markers(stream)
         }
         cues = {str(code): name for name, code in cue_codes(self.classes).items()}
+        opened: Opened | None = None
         for (tag, stream), chunks in groupby(file.chunks, lambda chunk: chunk[:2]):
             source = self._source(stream)
             if tag == xdf.Tag.CLOCK_OFFSET:
                 yield from (ClockOffset(source, *next(clocks[stream])) for _ in chunks)
             elif source == "eeg" and tag == xdf.Tag.STREAM_HEADER:
-                yield Opened(file.streams[stream].header)
+                opened = Opened(file.streams[stream].header)
+                yield opened
             elif source == "eeg":
                 yield from batched(samples for _, samples in file.samples(chunks))
             elif tag == xdf.Tag.SAMPLES and stream != xdf.DECISION_STREAM:
                 for stamp, text in (texts[chunk] for chunk in chunks if chunk in texts):
                     if stream == xdf.LOG_STREAM:
-                        yield self._logged(stamp, text)
+                        yield self._logged(stamp, text, opened)
                     else:
                         cue = cues.get(text) if stream == xdf.CUE_STREAM else None
                         yield Marker(stamp, text, source, cue)
@@ -91,11 +93,13 @@ class SessionRecording(XdfRecording):
             return "local"
         return "markers" if self.file.streams[stream].header.sample_format == "string" else "eeg"
 
-    def _logged(self, stamp: float, text: str) -> Input:
+    def _logged(self, stamp: float, text: str, opened: Opened | None) -> Input:
         try:
             entry: dict[str, Any] = json.loads(text)
             if entry["name"] == "lost":
                 return Lost(stamp)
+            if entry["name"] == "back" and opened:
+                return opened
             values = [] if entry["value"] is None else [entry["value"]]
             return _COMMANDS[entry["name"]](*values, stamp=stamp)
         except (ValueError, LookupError, TypeError):

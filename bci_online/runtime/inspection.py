@@ -29,7 +29,7 @@ def describe(path: Path, changes: Mapping[str, Any]) -> Iterator[str]:
     if is_model_file(path):
         yield from (f"{name}: {text}" for name, text in described(load_model(path)))
         return
-    recording = open_recording(path)
+    recording = open_recording(path, changes.get("board"))
     settings = recording.with_own(load_settings((), changes))
     if own := recording.settings:
         yield f"A session of participant {own.participant}, with the model {own.model}"

@@ -12,6 +12,7 @@ from pylsl import local_clock
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.model_file import MODEL_SUFFIX
+from bci_online.desktop import awake
 from bci_online.devices.decisions import decision_of
 from bci_online.devices.outputs import open_outputs
 from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Samples
@@ -100,6 +101,9 @@ class LiveSession(ShownSession):
             engine.emit(Notice(room))
         if question:
             engine.emit(Notice(f"{question} If not, rename them before you start."))
+        self._awake = contextlib.ExitStack()
+        if not self._awake.enter_context(awake()):
+            engine.emit(Notice("This computer can't be kept awake. Switch its sleep off.", "info"))
         if settings.markers:
             self._recorder.put(Start(stamp=local_clock()))
         for receiver in self._receivers:
@@ -156,6 +160,7 @@ class LiveSession(ShownSession):
             self.results.close(complete=True)
             self.results.saved &= self._recorder.whole
             self.engine.outputs.clear()  # which closes the outlets
+            self._awake.close()
         if never_started and self.settings.out is None:
             with contextlib.suppress(OSError):  # Windows refuses while a file in it is open
                 self.results.folder = set_aside(self.results.folder)

@@ -43,7 +43,8 @@ class ReplayPlan:
     def __init__(self, files: Sequence[Path | str], changes: Mapping[str, Any]) -> None:
         paths = list(map(Path, files))
         self._false_starts = [path for path in paths if superseded_by(path) in paths]
-        self.recordings = [open_recording(one) for one in paths if one not in self._false_starts]
+        runs = [path for path in paths if path not in self._false_starts]
+        self.recordings = [open_recording(path, changes.get("board")) for path in runs]
         first = self.recordings[0]
         self.own = first if isinstance(first, SessionRecording) else None
         recorded = self.own.settings.model_dump(exclude=set(_LIVE_ONLY)) if self.own else {}

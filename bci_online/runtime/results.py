@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bci_online import __version__
-from bci_online.atomic import write_atomically
+from bci_online.atomic import LockedFile, write_atomically
 from bci_online.decoders.description import described
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, model_bytes
@@ -49,6 +49,7 @@ class Results:
         self.notices: list[Notice] = []
         self.keeps_calibrations = True
         self.saved = True
+        self._locked: dict[Path, str] = {}
         self._writer = ThreadPoolExecutor(1, "models")
         self._model_paths: list[Path] = []
         self._complaints: deque[Notice] = deque()
@@ -121,6 +122,8 @@ class Results:
         statuses = Counter(trial.status for trial in status.trials)
         if not self.saved:
             return f"Not everything could be written to {self.folder}. Free some space there."
+        if locked := list(self._locked.values()):
+            return " ".join(locked)
         if status.settings.self_paced and status.verdict and status.threshold is None:
             return status.verdict
         if status.settings.self_paced and status.threshold is not None:
@@ -163,8 +166,12 @@ class Results:
             self._write(path, content)
 
     def _write(self, path: Path, content: bytes) -> bool:
+        self._locked.pop(path, None)
         try:
             write_atomically(path, content)
+        except LockedFile as error:
+            self._locked[path] = str(error)
+            self._complaints.append(Notice(str(error), "error"))
         except OSError as error:
             text = (
                 f"{path} can't be written: {error.strerror}. Replaying the recording rebuilds it."

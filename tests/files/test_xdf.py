@@ -66,8 +66,9 @@ def test_pyxdf_reads_our_recording(session):
     sent = Samples.join([item for item in session if isinstance(item, Samples)])
     np.testing.assert_array_equal(np.concatenate([one["time_series"] for one in eeg]), sent.values)
     np.testing.assert_array_equal(np.concatenate([one["time_stamps"] for one in eeg]), sent.stamps)
-    assert eeg[0]["clock_values"] == [0.25]
-    assert eeg[0]["footer"]["info"]["sample_count"] == ["40"]
+    assert len(eeg) == 1, "EEGLAB imports only the first, so reconnections must not begin another"
+    assert eeg[0]["clock_values"] == [0.25] * 3
+    assert eeg[0]["footer"]["info"]["sample_count"] == ["120"]
     assert streams[3]["time_series"] == [[HOSTILE]] * 3
 
 
