@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from bci_online.atomic import newest
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model
 from bci_online.decoders.pipeline import names_a_file
@@ -156,7 +157,7 @@ class Session:
             paths = [self._find(one["path"], one["sha256"]) for one in self.summary["inputs"]]
         elif not paths[0].exists():
             raise UserError(f"Its {files.RECORDING} is no longer in the session's folder.")
-        first = open_recording(paths[0])
+        first = open_recording(paths[0], self.settings.board)
         given = self.settings.model_dump() | {"borrow_calibration": True}
         if self.summary["model_hash"]:
             given["model"] = str(self.folder / files.SOURCE_MODEL)
@@ -180,7 +181,7 @@ class Session:
         places = (Path(recorded), beside / PureWindowsPath(recorded).parent.name / name)
         found = [path for path in (*places, beside / name, self.folder / name) if path.exists()]
         for path in found:
-            if open_recording(path).sha256 == sha256:
+            if open_recording(path, self.settings.board).sha256 == sha256:
                 return path
         if found:
             raise UserError(f"{name} has changed since it was replayed. Replay it again.")
@@ -228,7 +229,7 @@ def _rebuild(folder: Path) -> Session:
 
 def _read(folder: Path, models: Path | None = None) -> Session:
     try:
-        summary = json.loads((folder / files.SUMMARY).read_text(encoding="utf-8-sig"))
+        summary = json.loads(newest(folder / files.SUMMARY).read_text(encoding="utf-8-sig"))
         settings = Settings.model_validate(summary["settings"])
         classes, *_ = (summary[key] for key in ("classes", *_SUMMARY_KEYS))
         earlier = None
@@ -278,5 +279,5 @@ def _read(folder: Path, models: Path | None = None) -> Session:
 
 
 def _rows(path: Path, parse: Callable[..., Any]) -> list[Any]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
+    with newest(path).open(encoding="utf-8-sig", newline="") as file:
         return [parse(*row) for row in list(csv.reader(file))[1:] if row]
