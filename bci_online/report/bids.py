@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tempfile
 import unicodedata
 from collections.abc import Callable
 from itertools import count
@@ -14,7 +13,7 @@ import mne
 import mne_bids
 
 from bci_online import __version__
-from bci_online.atomic import write_atomically
+from bci_online.atomic import draft_folder, write_atomically
 from bci_online.eeg.fingerprint import shared_eeg
 from bci_online.errors import UserError
 from bci_online.report.methods import methods
@@ -68,11 +67,11 @@ class DataSet:
         folder = _free_folder(self.root / f"sub-{subject}", session.folder.resolve().name)
         self.root.mkdir(parents=True, exist_ok=True)
         # mne-bids rewrites the files that a lab fills in, so it gets a data set of its own.
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as scratch:
-            draft = Path(scratch, "bids")
+        with draft_folder(self.root) as scratch:
+            draft = scratch / "bids"
             path = mne_bids.BIDSPath(subject, folder.name[4:], TASK, datatype="eeg", root=draft)
             n_withheld = 0
-            for number, run in enumerate(read_runs(session, plan, Path(scratch)), 1):
+            for number, run in enumerate(read_runs(session, plan, scratch), 1):
                 about = _about(session, study)
                 write_run(run, session, path.copy().update(run=f"{number:02}"), about)
                 n_withheld += run.n_withheld
