@@ -15,7 +15,17 @@ if TYPE_CHECKING:
 _DECODERS = (
     "sp-mdm, windowed-sp-mdm, mdm, tangent, csp-lda, spd-mani-net, spd-mani-net-reg or FILE.py:NAME"
 )
-_SESSION_FLAGS = ("events", "classes", "labels", "cap", "channels", "drop", "learn", "learn_every")
+_SESSION_FLAGS = (
+    "events",
+    "classes",
+    "labels",
+    "cap",
+    "board",
+    "channels",
+    "drop",
+    "learn",
+    "learn_every",
+)
 
 _shared = options.together(
     click.argument("data"),
@@ -23,6 +33,7 @@ _shared = options.together(
     options.events,
     click.option("--classes", metavar="left,right,...", help="Use only these.  [default: all]"),
     options.labels,
+    options.board,
     options.channels,
     options.drop,
     click.option("--exclude", metavar="PERSON", multiple=True, help="Leave a person out."),

@@ -95,7 +95,7 @@ def load_data(
         name = str(data).removeprefix("moabb:")
         catalogue = moabb_catalogue(name, offline.dataset, named, features.window[1])
     else:
-        catalogue = folder_catalogue(Path(data).expanduser())
+        catalogue = folder_catalogue(Path(data).expanduser(), settings.board)
     catalogue = _without(catalogue, offline.exclude)
     classes = settings.classes_or(
         catalogue.classes or named or classes_in(catalogue, settings, offline)

@@ -11,7 +11,12 @@ from typing import NamedTuple
 from bci_online.errors import UserError
 from bci_online.files.base import Recording
 from bci_online.files.folder import CAP_CHECK
-from bci_online.files.recording import RECORDING_SUFFIXES, open_recording, superseded_by
+from bci_online.files.recording import (
+    RECORDING_SUFFIXES,
+    is_recording,
+    open_recording,
+    superseded_by,
+)
 from bci_online.ordering import natural_order
 
 Runs = Iterator[tuple[str, Callable[[], Recording]]]  # a session's name, and how to open its run
@@ -37,7 +42,7 @@ class _Place(NamedTuple):
     session: str
 
 
-def folder_catalogue(folder: Path) -> Catalogue:
+def folder_catalogue(folder: Path, board: str | None = None) -> Catalogue:
     """Take each ``sub-`` folder as a person or, without those, each subfolder.
 
     A person's subfolders are sessions. A folder with only recordings in it, or only ``ses-``
@@ -46,7 +51,7 @@ def folder_catalogue(folder: Path) -> Catalogue:
     if not folder.exists():
         raise UserError(f"There is no folder {folder}. DATA has one subfolder per person.")
     left_out: list[str] = []
-    if not (files := _recordings(folder, folder, left_out)):
+    if not (files := _recordings(folder, folder, left_out, board)):
         raise UserError(
             f"There are no recordings in {folder}. DATA has one subfolder per person, with files "
             f"that end in {', '.join(RECORDING_SUFFIXES)}. {' '.join(left_out)}".strip()
@@ -57,13 +62,13 @@ def folder_catalogue(folder: Path) -> Catalogue:
     for (group, person, session), path in zip(places, files, strict=True):
         name = f"{group}/{person}" if group and n_groups[person] > 1 else person
         people.setdefault(name, []).append((session, path))
-    runs = {name: partial(_runs, own) for name, own in people.items()}
+    runs = {name: partial(_runs, own, board) for name, own in people.items()}
     return Catalogue(dict(runs), left_out=tuple(left_out))
 
 
-def _runs(files: list[tuple[str, Path]]) -> Runs:
+def _runs(files: list[tuple[str, Path]], board: str | None) -> Runs:
     for session, path in files:
-        yield session, partial(open_recording, path)
+        yield session, partial(open_recording, path, board)
 
 
 def _places(folder: Path, files: list[Path]) -> list[_Place]:
@@ -100,9 +105,9 @@ def _place(trail: list[str]) -> _Place:
     return _Place(group, trail[at], "/".join(days + trail[at + 1 : at + 2]) or "0")
 
 
-def _recordings(path: Path, top: Path, left_out: list[str]) -> list[Path]:
+def _recordings(path: Path, top: Path, left_out: list[str], board: str | None) -> list[Path]:
     """List the recordings that are not hidden, with run2 before run10, and note what is not one."""
-    if path.name.lower().endswith(RECORDING_SUFFIXES):
+    if is_recording(path, board):
         return [path]
     found = []
     entries = path.glob("[!.]*") if path.is_dir() else ()
@@ -111,7 +116,7 @@ def _recordings(path: Path, top: Path, left_out: list[str]) -> list[Path]:
         expected = path == top or entry.name.startswith("sub-") or _SESSION.fullmatch(entry.name)
         if reason := _why_left_out(entry):
             left_out.append(f"{entry} {reason}.")
-        elif within := _recordings(entry, top, left_out):
+        elif within := _recordings(entry, top, left_out, board):
             found += within
         elif entry.is_dir() and len(left_out) == n_left_out and expected:
             left_out.append(f"{entry} has no recording.")
