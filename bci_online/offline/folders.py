@@ -34,6 +34,7 @@ class Catalogue:
     classes: tuple[str, ...] = ()
     credit: str = ""
     left_out: tuple[str, ...] = ()
+    downloads: bool = False  # then people are read one by one
 
 
 class _Place(NamedTuple):
