@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 import numpy as np
 from pylsl import local_clock
-from serial.tools.list_ports import comports
 
 from bci_online.eeg.counter import PacketCounter, SampleClock
 from bci_online.eeg.header import PLAYED_SOURCE, SIMULATED_SOURCE, StreamHeader
@@ -51,6 +50,8 @@ def board_names() -> list[str]:
 
 def serial_ports() -> list[str]:
     """Return this computer's serial ports, such as COM3, those on USB first."""
+    from serial.tools.list_ports import comports  # on Windows, this loads system libraries
+
     ports = sorted(comports(), key=lambda port: (port.vid is None, natural_order(port.device)))
     return [port.device for port in ports]
 

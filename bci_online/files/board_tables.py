@@ -76,6 +76,8 @@ def _openbci(table: NumberTable) -> ArrayRecording:
 
 def _brainflow(table: NumberTable, name: str) -> ArrayRecording:
     board = board_called(name)
+    if None in table.first:
+        table.read([table.first.index(None)])  # which says what is wrong with that cell
     fitting = [
         one.name
         for one in known_boards().values()

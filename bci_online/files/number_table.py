@@ -61,13 +61,13 @@ class NumberTable:
 
     def read(self, columns: Sequence[int]) -> np.ndarray:
         """Return these columns, shape (n_rows, n_columns)."""
-        numbers, width = array("d"), len(self.first)
+        numbers, width = array("d"), max(len(self.first), max(columns) + 1)
         rows = islice(self._rows(), self._n_above, None)
         short_line, decimal_marks = 0, set[str]()
         for line, row in rows:
             if short_line or len(row) > width:
                 raise self._faulty(short_line or line, f"it doesn't have {width} columns")
-            if len(row) < max(width, max(columns) + 1):
+            if len(row) < width:
                 short_line = line
                 continue
             cells = " ".join([row[column] or "?" for column in columns])
