@@ -18,17 +18,18 @@ from bci_online.session.settings import Settings
 _CLASSES = (*CUE_CODES, REST)
 _MOST_KINDS = 200  # a stream of free text has no end of them
 Events = dict[str, tuple[str, ...]]
-MarkerSource = Callable[[threading.Event], Iterable[str]]  # runs in a thread, until that is set
+# It is called in the window's thread. What it returns is read in another, until the event is set.
+MarkerSource = Callable[[threading.Event], Iterable[str]]
 
 
-def markers_in(paths: Iterable[Path], stop: threading.Event) -> Iterator[str]:
+def markers_in(paths: Iterable[Path], board: str | None, stop: threading.Event) -> Iterator[str]:
     """Yield the markers of recordings."""
     from bci_online.files.recording import open_recording
 
     for path in paths:
         if stop.is_set():
             return
-        yield from open_recording(path).markers(Settings()).elements()
+        yield from open_recording(path, board).markers(Settings()).elements()
 
 
 class EventPicker(QDialog):
@@ -52,9 +53,9 @@ class EventPicker(QDialog):
         self._matcher = CueMatcher(list(events) or _CLASSES, events)
         self._seen = Counter({marker: 0 for markers in events.values() for marker in markers})
         self._problem: str | None = None
-        self._stop = stop = threading.Event()
+        stop = threading.Event()
         self.destroyed.connect(lambda: stop.set())
-        threading.Thread(target=self._count, args=(source,), daemon=True).start()
+        threading.Thread(target=self._count, args=(source(stop),), daemon=True).start()
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._show_markers)
         self._timer.start()
@@ -67,10 +68,10 @@ class EventPicker(QDialog):
                 events[name] = (*events.get(name, ()), marker)
         return events
 
-    def _count(self, source: MarkerSource) -> None:
+    def _count(self, markers: Iterable[str]) -> None:
         spellings = {marker_key(marker): marker for marker in self._seen}
         try:
-            for text in source(self._stop):
+            for text in markers:
                 if (key := marker_key(text)) in spellings or (key and len(spellings) < _MOST_KINDS):
                     self._seen[spellings.setdefault(key, text)] += 1
             if not self._seen.total():

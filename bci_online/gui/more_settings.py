@@ -22,8 +22,10 @@ class MoreSettings(QDialog):
         self.setWindowTitle("More settings")
         self.classes = classes_field("the model's own")
         self.cues = Choice({})
-        self.events = EventsField(lambda stop: watch_markers(self._markers, stop, self._labels))
-        self._markers, self._labels = "", tuple[str, ...]()
+        self.events = EventsField(
+            lambda stop: watch_markers(self.cues.currentData(), stop, self._labels)
+        )
+        self._labels: tuple[str, ...] = ()
         self.calibration_trials = QSpinBox(minimum=2, maximum=10_000)
         self.trials_per_class = QSpinBox(minimum=1, maximum=10_000, suffix=" per class")
         self.blocks = QSpinBox(minimum=1, maximum=1000)
@@ -138,8 +140,7 @@ class MoreSettings(QDialog):
         self.cues.select(chosen)
 
     def _suit_events(self) -> None:
-        self._markers = self.cues.currentData() or ""
-        self.events.pick.setEnabled(bool(self._markers))
+        self.events.pick.setEnabled(bool(self.cues.currentData()))
 
     def _ask_allocation(self) -> None:
         kinds = "Tables (*.csv *.tsv *.txt);;All files (*)"

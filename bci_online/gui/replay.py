@@ -37,7 +37,9 @@ class ReplayForm(QWidget):
         self._files = listing("Files to replay")
         self.choose = button("&Open files…", self._ask_files)
         self.model = ModelChoice(_AS_RECORDED)
-        self.events = EventsField(lambda stop: markers_in(self._paths, stop))
+        self.events = EventsField(
+            lambda stop: markers_in(self._paths, self.board.currentData(), stop)
+        )
         self.labels = QLineEdit(placeholderText="such as C3, C4, Cz, if the file has none")
         self.board = BoardChoice("The file says which amplifier")
         self.stream = QLineEdit(placeholderText="its name, if the file has several")

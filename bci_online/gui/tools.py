@@ -54,6 +54,15 @@ def _open(path: Path) -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(path.resolve()))
 
 
+def _first_markers(folder: Path, board: str | None, stop: threading.Event) -> Iterator[str]:
+    """Yield the first person's markers, which are as a rule everyone's."""
+    from bci_online.offline.folders import folder_catalogue
+
+    for _, opened in next(iter(folder_catalogue(folder, board).people.values()))():
+        if not stop.is_set():
+            yield from opened().markers(Settings()).elements()
+
+
 class ToolsForm(QWidget):
     """``study`` gives the opened study file's settings, and ``use`` takes a trained model."""
 
@@ -64,7 +73,9 @@ class ToolsForm(QWidget):
         self.recordings = QLineEdit(placeholderText="those in the data folder")
         self.decoder, self.protocol = Choice(_DECODERS), Choice(_PROTOCOLS)
         self.classes = classes_field("all that are cued")
-        self.events = EventsField(self._markers)
+        self.events = EventsField(
+            lambda stop: _first_markers(self._folder(), self.board.currentData(), stop)
+        )
         self.cap = CapChoice("As the recordings name it")
         self.board = BoardChoice("The files say which amplifier")
         self.exclude = QLineEdit(placeholderText="people, such as sub-P03, sub-P07")
@@ -100,14 +111,6 @@ class ToolsForm(QWidget):
     def _show_busy(self, busy: bool) -> None:
         for action in self._actions:
             action.setEnabled(not busy)
-
-    def _markers(self, stop: threading.Event) -> Iterator[str]:
-        """Yield the first person's markers, which are as a rule everyone's."""
-        from bci_online.offline.folders import folder_catalogue
-
-        for _, opened in next(iter(folder_catalogue(self._folder()).people.values()))():
-            if not stop.is_set():
-                yield from opened().markers(Settings()).elements()
 
     def _ask_recordings(self) -> None:
         title = "Choose a folder with one subfolder per person"

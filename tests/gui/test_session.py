@@ -97,7 +97,7 @@ def test_a_session_from_cap_on_to_cap_off_replays_exactly(user, cli):
     assert not form.participant.text()
 
 
-def test_the_whole_job_needs_no_flag_and_no_edited_file(user, browser):
+def test_the_whole_job_needs_no_flag_and_no_edited_file(user, browser, cli):
     """A rehearsal, a session with its model, and then the study's tools."""
     window, form, tools = user.window, user.window.setup.live, user.window.setup.tools
     (folder := Path("study").absolute()).mkdir()
@@ -107,6 +107,9 @@ def test_the_whole_job_needs_no_flag_and_no_edited_file(user, browser):
     user.press("Rehearse")
     run_a_block(user)
     assert window.view.folder.resolve() == folder / "recordings/sub-simulated-P01/ses-001"
+    rehearsal = window.view.folder
+    assert cli("replay", rehearsal, "--headless", "--out", "again").exit_code == 0
+    assert_same_predictions(predictions(rehearsal), predictions("again"))
     user.press("Next participant")
 
     for person in (1, 2):

@@ -18,7 +18,8 @@ from bci_online.files.study import load_settings
 from bci_online.gui.events import EventPicker
 from bci_online.gui.window import OperatorWindow
 from bci_online.gui.wording import in_window
-from bci_online.session.messages import Streams, View, WorkIn
+from bci_online.runtime.serve import Host
+from bci_online.session.messages import Quit, Streams, View, WorkIn
 from bci_online.session.settings import Settings
 from bci_online.simulation.rehearsal import rehearsal_settings
 from bci_online.simulation.simulator import SimulatedAmplifier
@@ -114,6 +115,15 @@ def test_the_data_folder_is_remembered_and_missed_when_it_is_gone(user, operate,
         os.chdir(start)
         shutil.rmtree(folder, ignore_errors=True)
     assert "is not there" in operate(OperatorWindow(sent.append)).window.setup.folder.path.text()
+
+
+def test_the_host_works_in_the_folder_that_the_window_chose():
+    (folder := Path("there").absolute()).mkdir()
+    host = Host(None, Settings(), unattended=True)
+    host.post(WorkIn(folder))
+    host.post(Quit())
+    host.run(None)
+    assert Path.cwd() == folder
 
 
 def test_events_are_picked_from_a_stream_and_saved_with_the_rest(user, sent):
