@@ -51,7 +51,7 @@ class ControlCard(Card):
             self.tally.setText("command" if view.n_selections == 1 else "commands")
         tell(self.details, "\n".join(_details(score)) if score else None)
         if view.threshold is None:
-            remark = "No command is possible without a calibration that has learnt rest."
+            remark = "Commands need a calibration that has learnt the participant's rest."
         else:
             commands = counted(view.n_selections, "command")
             remark = (
@@ -59,7 +59,7 @@ class ControlCard(Card):
             )
             if not score:
                 remark += " Nothing was prompted, so nothing is scored: run with prompts for that."
-        tell(self._remark, remark if over else None)
+        tell(self._remark, remark if over or view.threshold is None else None)
 
 
 class CurveCard(Card):

@@ -72,8 +72,9 @@ class RunPage(QWidget):
         self.progress.setValue(done)
         self._self_paced = view.settings.self_paced
         self.score.setVisible(not self._self_paced)
+        self.evidence.setVisible(self._self_paced and view.threshold is not None)
+        self.control.setVisible(self._self_paced)
         for card in (self.evidence, self.control):
-            card.setVisible(self._self_paced and view.threshold is not None)
             card.show_view(view)
         cued = view.step == "calibration" or not self._self_paced
         tell(self.decision, _last_trial(view) if cued else None)

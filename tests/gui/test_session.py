@@ -69,13 +69,17 @@ def test_a_session_from_cap_on_to_cap_off_replays_exactly(user, cli):
         user.press("Resume")
         start_a_block_unless_running(user)
         user.wait(lambda: window.view.score.n_test >= 1)
+        user.wait(lambda: window.run.stage.scene.kind == "cue")
+        user.press("Stop now (F12)")
+        user.wait(lambda: window.run.stage.scene.kind == "paused")
+        user.wait(lambda: window.view.trials[-1].status == "aborted")
         user.press("Abort run")
         user.answer("Abort run")
 
         user.press("Recalibrate")
         user.wait(lambda: window.view.step == "calibration")
         start_a_block_unless_running(user)
-        user.wait(lambda: window.view.score.n_test >= 3)
+        user.wait(lambda: window.view.score.n_test >= 4)
         assert f"of {window.view.score.n_test} correct" in window.run.score.tally.text()
         user.press("Finish")
         user.answer("Finish")
@@ -104,7 +108,7 @@ def start_a_block_unless_running(user):
 
 def test_a_foreign_file_replays_in_the_window(user):
     window, form = user.window, user.window.setup.replay
-    take = simulate(n_trials=8)
+    take = simulate(n_trials=8, trial_s=5)
     take.markers = [replace(cue, text=f"x{cue.text}") for cue in take.markers]
     take.write_xdf("other.xdf")
     user.wait(window.setup.isVisible)
