@@ -14,6 +14,7 @@ import click
 from bci_online.cli import options
 from bci_online.devices.confine import confine_to_this_machine
 from bci_online.errors import UserError
+from bci_online.files.data_folder import enter_remembered_folder
 from bci_online.runtime.signals import on_stop_signals
 from bci_online.runtime.windows import WindowProcess, has_display
 from bci_online.threads import one_thread
@@ -49,6 +50,8 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
     """
 
     confine_to_this_machine()
+    import pylsl  # noqa: F401  # without liblsl, fail here and not in each process
+
     with _simulated_participant(), _windows(headless) as windows:
         from bci_online.files.study import given_settings, merged
 
@@ -58,6 +61,7 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
             "stream": None,
             "markers": None,
             "labels": (),
+            **dict.fromkeys(("cap", "board", "port")),
             "send": flags["send"],
         }
         given = given_settings(config, flags)
@@ -67,6 +71,7 @@ def demo(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 
 @click.command()
 @options.stream
+@options.amplifier
 @click.option(
     "--markers",
     metavar="NAME",
@@ -86,6 +91,7 @@ def run(config: tuple[Path, ...], headless: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
 @options.stream
+@options.board
 @click.option("--markers", metavar="NAME", help="The cues' stream, if several match.")
 @options.events
 @options.labels
@@ -129,6 +135,7 @@ def open_window() -> None:
             "There is no display to open the window on. Use `bci-online run --headless`, "
             "or see `bci-online --help`."
         )
+    enter_remembered_folder()  # first, so that the windows' process starts there too
     with _windows(headless=False) as windows:
         from bci_online.runtime.serve import serve
         from bci_online.session.settings import Settings

@@ -29,11 +29,24 @@ def streams(wait: float) -> None:
 
 
 @click.command()
+def boards() -> None:
+    """List the amplifiers that --board reads directly, and the serial ports."""
+    from bci_online.devices.boards import board_names, serial_ports
+    from bci_online.files.board_layout import known_boards
+
+    known = known_boards()
+    for board in (known[name] for name in board_names()):
+        say(f"{board.name}: {len(board.eeg)} channels, {board.rate:g} Hz")
+    say(f"Serial ports: {', '.join(serial_ports()) or 'none'}")
+
+
+@click.command()
 @click.argument("file", type=options.PATH)
 @options.config
 @options.labels
 @options.events
 @options.stream
+@options.board
 @click.option("--markers", metavar="NAME", help="The cues' stream or channel, if several match.")
 def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
     """Describe a recording or a model, and what replay would need to be told."""
@@ -50,7 +63,8 @@ def inspect(file: Path, config: tuple[Path, ...], **flags: Any) -> None:
     "--stream", "--name", "name", default="bci-online-play", help="The EEG outlet's name."
 )
 @click.option("--markers", metavar="NAME", help="The markers' outlet.  [default: NAME-markers]")
-def play(file: Path, name: str, markers: str | None) -> None:
+@options.board
+def play(file: Path, name: str, markers: str | None, board: str | None) -> None:
     """Send a recording over LSL once, as if it were an amplifier.
 
     It starts when someone listens. Anyone on the network can.
@@ -59,7 +73,7 @@ def play(file: Path, name: str, markers: str | None) -> None:
     from bci_online.simulation.player import Player
 
     markers = markers or f"{name}-markers"
-    player = Player(open_recording(file), name, markers)
+    player = Player(open_recording(file, board), name, markers)
     say(f"Waiting for a listener: bci-online run --stream {name} --markers {markers}")
     player.play(lambda: say(f"Playing {file}"))
     say("Done.")
@@ -75,14 +89,23 @@ def play(file: Path, name: str, markers: str | None) -> None:
     metavar="SECONDS",
     help="Send cues on NAME-markers. Otherwise it follows those of `run --publish`.",
 )
+@click.option(
+    "--markers",
+    default="bci-online-markers",
+    metavar="NAME",
+    help="Follow another program's cues, on this stream.",
+)
+@options.events
 @click.option("--classes", default="left,right", help="Of left, right, feet and tongue.")
 @click.option("--fault", "faults", multiple=True, metavar="FAULT", help="May be given repeatedly.")
 @click.option("--fault-every", default=20.0, type=click.FloatRange(1), help="Seconds apart.")
 @click.option("--seed", default=0, type=click.IntRange(0), help="Another seed is another person.")
-def simulate(classes: str, **settings: Any) -> None:
+def simulate(classes: str, events: str | None, **settings: Any) -> None:
     """Send a simulated participant's EEG over LSL until Ctrl-C, to rehearse with."""
+    from bci_online.files.study import load_settings
     from bci_online.simulation.simulator import SimulatedAmplifier
 
+    settings["events"] = load_settings((), {"events": events}).events
     with one_thread(), SimulatedAmplifier(classes=classes.split(","), **settings) as amp:
         say(f"Sending {amp.name!r}. Ctrl-C stops it.")
         with contextlib.suppress(KeyboardInterrupt):

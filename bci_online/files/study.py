@@ -7,9 +7,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tomli_w
 from pydantic import BaseModel, ValidationError
 
+from bci_online.atomic import write_atomically
 from bci_online.errors import UserError
+from bci_online.files.caps import cap_file
 from bci_online.session.settings import Settings
 
 _MAX_BYTES = 1_000_000
@@ -26,8 +29,26 @@ def given_settings(config: Config, flags: Mapping[str, Any]) -> dict[str, Any]:
     """Return only what the user has set, unchecked, as one table."""
     table: dict[str, Any] = {}
     for path in [config] if isinstance(config, Path) else config or ():
-        table = merged(table, read_study(path))
-    return merged(table, {key: value for key, value in flags.items() if value not in (None, ())})
+        table = merged(table, _with_cap(read_study(path)))
+    given = {key: value for key, value in flags.items() if value not in (None, ())}
+    return merged(table, _with_cap(given))
+
+
+def cap_labels(cap: str) -> tuple[str, ...]:
+    """Return the channels' names in a bundled cap, or in a cap file."""
+    table = read_study(cap_file(cap))
+    if "labels" not in table and "cap" in table:
+        table = read_study(cap_file(table["cap"]))
+    if not (labels := checked(Settings, table).labels):
+        raise UserError(f'{cap} names no channels. Add a line such as labels = ["C3", "C4"].')
+    return labels
+
+
+def _with_cap(table: dict[str, Any]) -> dict[str, Any]:
+    """Let a cap stand for its labels, so that a recording needs no cap file to be replayed."""
+    if table.get("cap") and not table.get("labels"):
+        return table | {"labels": cap_labels(str(table["cap"]))}
+    return table
 
 
 def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,11 +83,29 @@ def read_study(path: Path) -> dict[str, Any]:
     model = checked(Settings, table, path).model
     if "model" in table and (path.parent / model).is_file():
         table["model"] = str(path.parent / model)
-    if "allocation" in table and (path.parent / table["allocation"]).is_file():
-        table["allocation"] = str(path.parent / table["allocation"])
+    for key in table.keys() & {"allocation", "cap"}:
+        beside = path.parent / str(table[key])
+        table[key] = str(beside if beside.is_file() else table[key])
     if (path.parent / table.get("decoder", "").rpartition(":")[0]).is_file():
         table["decoder"] = str(path.parent / table["decoder"])
     return table
+
+
+def write_study(settings: Settings, path: Path) -> None:
+    """Write the settings that differ from the defaults, and belong to no single session."""
+    table = settings.model_dump(mode="json", exclude_defaults=True, exclude={"participant", "out"})
+    table["calibration"] = settings.calibration  # its default depends on the model
+    if settings.cap and settings.labels == cap_labels(settings.cap):
+        del table["labels"]
+    home = path.parent.resolve()
+    for key in ("model", "allocation", "cap"):
+        if key in table and (file := Path(table[key]).resolve()).is_file():
+            # A file beside the study file can move with it.
+            table[key] = (file.relative_to(home) if file.is_relative_to(home) else file).as_posix()
+    try:
+        write_atomically(path, tomli_w.dumps(table).encode())
+    except OSError as error:
+        raise UserError(f"{path} can't be written: {error.strerror}. Choose another.") from None
 
 
 def checked(kind: type[Checked], table: Mapping[str, Any], path: Path | None = None) -> Checked:

@@ -7,8 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from rich.progress import track
-
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.features import Features
 from bci_online.eeg.fingerprint import shared_eeg
@@ -21,6 +19,7 @@ from bci_online.offline.folders import Catalogue
 from bci_online.offline.settings import Offline
 from bci_online.offline.zero_phase import zero_phase_cuts
 from bci_online.parallel import side_by_side
+from bci_online.runtime.progress import track
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-from rich.progress import track
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.choice import decoder_named, short_name
@@ -28,6 +27,7 @@ from bci_online.offline.results import Result, result_of, write_results
 from bci_online.offline.settings import Offline
 from bci_online.offline.training import prepare
 from bci_online.parallel import forks, side_by_side
+from bci_online.runtime.progress import track
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread

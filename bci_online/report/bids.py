@@ -4,10 +4,8 @@ import contextlib
 import hashlib
 import json
 import re
-import shutil
 import unicodedata
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ import mne
 import mne_bids
 
 from bci_online import __version__
-from bci_online.atomic import write_atomically
+from bci_online.atomic import draft_folder, write_atomically
 from bci_online.eeg.fingerprint import shared_eeg
 from bci_online.errors import UserError
 from bci_online.files.folder import csv_bytes
@@ -72,7 +70,7 @@ class DataSet:
         folder = _free_folder(self.root / f"sub-{subject}", session.folder.resolve().name)
         self.root.mkdir(parents=True, exist_ok=True)
         # mne-bids rewrites the files that a lab fills in, so it gets a data set of its own.
-        with _scratch_folder(self.root) as scratch:
+        with draft_folder(self.root) as scratch:
             draft = scratch / "bids"
             path = mne_bids.BIDSPath(subject, folder.name[4:], TASK, datatype="eeg", root=draft)
             n_withheld = 0
@@ -134,17 +132,6 @@ class DataSet:
         label = hashed if not plain or taken or hashed.lower() in self._people else plain
         self._people[label.lower()] = participant
         return label
-
-
-@contextlib.contextmanager
-def _scratch_folder(parent: Path) -> Iterator[Path]:
-    """What is made in one of tempfile's folders stays private on Windows, wherever it is moved."""
-    folder = parent / f".{uuid.uuid4().hex[:8]}"
-    folder.mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _free_folder(person: Path, name: str) -> Path:

@@ -12,7 +12,7 @@ from pylsl import local_clock
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.model_file import MODEL_SUFFIX
-from bci_online.devices.acquisition import connect
+from bci_online.desktop import awake
 from bci_online.devices.decisions import decision_of
 from bci_online.devices.outputs import open_outputs
 from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Samples
@@ -27,6 +27,7 @@ from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
+from bci_online.runtime.sources import InputSource, open_sources, wiring_question
 from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start, Stop
 from bci_online.session.engine import Engine
 from bci_online.session.events import Event, Notice, Pulse, StateChanged, Trial
@@ -35,6 +36,7 @@ from bci_online.session.settings import Settings
 from bci_online.session.state import State
 from bci_online.session.tasks import TASKS
 from bci_online.session.tasks.task import Step
+from bci_online.simulation.rehearsal import RehearsalSource, rehearsal_settings
 
 _FEWEST_MINUTES, _AMPLE_MINUTES = 10, 120
 _FIRST_CUE_S = 30  # after a run's first marker, which may begin a baseline
@@ -44,19 +46,36 @@ _BEHIND_S = 0.25  # sliding windows are skipped while samples have waited this l
 class LiveSession(ShownSession):
     """Connects and records at once. Cues begin with `Start`, or at once if unattended."""
 
-    def __init__(self, settings: Settings, host: Host) -> None:
+    def __init__(self, settings: Settings, host: Host, rehearse: bool = False) -> None:
         super().__init__(host)
+        if rehearse:
+            settings = rehearsal_settings(settings)
         source = open_model(settings)
         self.settings = settings = resolved(allocated(settings), source)
         self.engine = engine = Engine(
-            settings, source, lambda name: load_own(str(folder / name), settings)
+            settings, source, lambda name: load_own(str(self.results.folder / name), settings)
         )
         engine.outputs += open_outputs(settings, source.classes, host.post)
-        self._eeg, markers = connect(
-            settings.stream, settings.markers, lambda: host.cancelled, settings.labels
-        )
-        header = self._eeg.header
+        if rehearse:
+            simulated = RehearsalSource(settings.participant)
+            engine.outputs.append(simulated.follow)
+            self._receivers: list[InputSource] = [simulated]
+        else:
+            self._receivers = open_sources(settings, lambda: host.cancelled)
+        self._eeg = self._receivers[0]
+        try:
+            self._begin(settings, engine, host)
+        except BaseException:
+            for receiver in self._receivers:  # or a board would refuse the next attempt
+                receiver.stop()
+            raise
+
+    def _begin(self, settings: Settings, engine: Engine, host: Host) -> None:
+        header, source = self._eeg.header, engine.source
+        question = wiring_question(self._eeg, settings)
         if not host.windows:  # otherwise the operator names channels at the cap check
+            if question:
+                raise UserError(f"{question} Say where they are with --cap or --labels.")
             engine.check(header)
 
         minutes = minutes_of_space(settings, header)
@@ -88,9 +107,13 @@ class LiveSession(ShownSession):
         engine.emit(Notice(f"Recording {header} into {folder}.{simulated}", "info"))
         if minutes < _AMPLE_MINUTES:
             engine.emit(Notice(room))
+        if question:
+            engine.emit(Notice(f"{question} If not, rename them before you start."))
+        self._awake = contextlib.ExitStack()
+        if not self._awake.enter_context(awake()):
+            engine.emit(Notice("This computer can't be kept awake. Switch its sleep off.", "info"))
         if settings.markers:
             self._recorder.put(Start(stamp=local_clock()))
-        self._receivers = [self._eeg, markers] if markers else [self._eeg]
         for receiver in self._receivers:
             receiver.start(self._recorder, host.post)
 
@@ -145,6 +168,7 @@ class LiveSession(ShownSession):
             self.results.close(complete=True)
             self.results.saved &= self._recorder.whole
             self.engine.outputs.clear()  # which closes the outlets
+            self._awake.close()
         if never_started and self.settings.out is None:
             with contextlib.suppress(OSError):  # Windows refuses while a file in it is open
                 self.results.folder = set_aside(self.results.folder)
