@@ -36,7 +36,8 @@ def _recording(session: Session) -> Iterator[str]:
     program = f"bci-online {summary['versions']['bci-online']}"
     if session.live:
         route = "through BrainFlow" if session.settings.board else "over Lab Streaming Layer"
-        yield f"{eeg} was received {route} and processed online by {program}."
+        received = "" if session.protocol.simulated else f"received {route} and "
+        yield f"{eeg} was {received}processed online by {program}."
     else:
         yield (
             f"{eeg} from {_count(len(session.inputs), 'file')} was replayed offline, sample by "
