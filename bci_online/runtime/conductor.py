@@ -67,6 +67,8 @@ class Conductor:
             self._unpainted, self.due = None, -math.inf
             # At once, while the engine is certain to be paused.
             waiting = next((step for step in self._steps if step.kind == "paused"), None)
+            if not waiting:  # it was the block's last trial, and no next block may start by itself
+                self._steps = self.task.until_ready()
             self._show(waiting or Step("paused"))
 
     def painted(self, time: float) -> None:
