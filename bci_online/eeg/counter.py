@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-_SLEW_S = 0.002  # in a second: more than any crystal is off, and too little to look like a gap
+# What the clock makes up in a second: too little to look like a loss, or else like a gap.
+_SLEW_S, _HURRIED_SLEW_S = 0.0009, 0.004
+_BEHIND_S = 0.02
 _SURELY_BEHIND_S = 0.1  # for a whole second
 _LONGEST_BURST_S = 0.9
 
@@ -52,6 +54,7 @@ class SampleClock:
         self._least_lag = min(self._least_lag, max(0.0, lag))
         if now - self._settled_at >= 1:
             least = self._least_lag
-            self._origin += least if least > _SURELY_BEHIND_S else min(least, _SLEW_S)
+            slew = _HURRIED_SLEW_S if least > _BEHIND_S else _SLEW_S
+            self._origin += least if least > _SURELY_BEHIND_S else min(least, slew)
             self._least_lag, self._settled_at = math.inf, now
         return stamps
