@@ -103,7 +103,8 @@ def _explain(kind: type[BaseModel], error: Mapping[str, Any]) -> str:
     if error["type"] == "extra_forbidden":
         keys = _keys(kind)
         misplaced = [known for known in keys if known.split(".")[-1] == key.split(".")[-1]]
-        return f"The key {key!r} is unknown. Did you mean {_nearest(key, misplaced or keys)!r}?"
+        meant = " or ".join(map(repr, misplaced or [_nearest(key, keys)]))
+        return f"The key {key!r} is unknown. Did you mean {meant}?"
     reason = error["msg"].removeprefix("Value error, ")
     text = f"{key} can't be {error['input']!r:.80}: {reason}." if key else f"{reason}."
     if error["type"] == "literal_error":

@@ -203,10 +203,13 @@ def write_edf_with_pause(take, at, pause):
     return "a.edf"
 
 
-def test_cues_stay_on_their_samples_across_a_pause(take, assert_as_clean, warned):
-    assert_as_clean(write_edf_with_pause(take, 31, 70.5))
+def test_cues_stay_on_their_samples_across_a_pause(warned):
+    take = simulate(12, rate=float(RATE), trial_s=5)  # which leaves a whole second between epochs
+    clean, paused = decided(take.write_xdf("a.xdf")), decided(write_edf_with_pause(take, 33, 70.5))
+    assert paused[0] == clean[0]
+    np.testing.assert_allclose(paused[1], clean[1], rtol=0, atol=5e-3)
     assert "damaged" not in warned("a.edf")
-    trials, _ = decided(write_edf_with_pause(take, 33, 7))
+    trials, _ = decided(write_edf_with_pause(take, 40, 7))
     assert [number for number, (_, status) in enumerate(trials, 1) if status != "ok"] == [8]
 
 

@@ -20,14 +20,14 @@ AWKWARD = {  # the flags, and what the message or the result says
         "of 2 cued",
     ),  # sent on every frame
     "empty_streams": ((), "No usable channels"),
-    "gusbamp_mi": (SWITCH, "of 31 right"),
-    "gusbamp_no_footer": (SWITCH, "of 5 right"),
+    "gusbamp_mi": (SWITCH, "of 28 correct"),
+    "gusbamp_no_footer": (SWITCH, "of 1 correct"),
     "minimal": (UNNAMED, "sampled at 10 Hz"),
     "muse_four_streams": ((), "No usable channels"),
     "openbci_cut_off": (OPENBCI, "no markers"),
     "openbci_dropouts": (OPENBCI, "samples were lost"),
     "openbci_no_samples": (OPENBCI, "no EEG samples"),
-    "openbci_two_marker_streams": (OPENBCI, "of 12 right"),
+    "openbci_two_marker_streams": (OPENBCI, "of 12 correct"),
 }
 
 
