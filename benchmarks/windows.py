@@ -5,7 +5,7 @@
 It needs a display; on a server: xvfb-run -s "-screen 0 1920x1080x24" python benchmarks/windows.py
 
 A simulated amplifier, the host and the windows each have a process, as in a lab. The cap check is
-measured first. Then comes self-paced feedback, which never rests, with every channel's trace in
+measured first. Then comes one trial with endless feedback, with every channel's trace in
 the operator's window and the participant's window full screen. Sample-to-paint runs from the time
 stamp of a sliding window's last sample to the end of its paint in the participant's window. It
 includes the wait for the amplifier's 20 ms chunk, but not the monitor's own delay.
@@ -105,7 +105,8 @@ def under_load(seconds, rate, n_channels):
 
     context = multiprocessing.get_context("spawn")
     context.Process(target=amplify, args=(rate, n_channels, stop := context.Event())).start()
-    settings = Settings(calibration="none", self_paced=True, timing=Timing(baseline=0))
+    timing = Timing(baseline=0, cross=0, feedback=3600)
+    settings = Settings(calibration="none", timing=timing, display={"feedback_from_cue": True})
     windows = WindowProcess(functools.partial(measured_windows, seconds))
     try:
         with contextlib.redirect_stdout(None):

@@ -33,6 +33,7 @@ class DriftWatch:
         self._variance = logm(congruence(self._own, target.recentering[0])).var(0, ddof=1).sum()
         self._recent: deque[np.ndarray] = deque(maxlen=_RECENT_TRIALS)
         self._told: set[str] = set()
+        self._n_far = 0
 
     def take(self, matrix: np.ndarray, recentering: np.ndarray) -> list[str]:
         """Take a trial's covariance and the present whitener, and return what is new to warn of."""
@@ -51,10 +52,11 @@ class DriftWatch:
             "recalibrate."
             for name in self._changed(recent)
         ]
-        if self.drift > 1:
+        self._n_far = self._n_far + 1 if self.drift > 1 else 0
+        if self._n_far >= _RECENT_TRIALS:  # drowsiness comes and goes, and needs no warning
             found.append(
-                "The EEG has drifted far from the calibration, which lowers the score. Check the "
-                "electrodes, and recalibrate."
+                "The EEG has drifted far from the calibration, which can lower the score. Check "
+                "the electrodes, and recalibrate."
             )
         news = [text for text in found if text not in self._told]
         self._told.update(news)

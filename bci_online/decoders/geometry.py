@@ -72,7 +72,7 @@ def mean(matrices: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         values, vectors = np.linalg.eigh(congruence(matrices, factor))
         logs = np.log(values)
         gradient = np.tensordot(shares, (vectors * logs[:, None]) @ vectors.mT, 1)
-        if (size := np.linalg.norm(gradient)) < _TOLERANCE:
+        if (size := float(np.linalg.norm(gradient))) < _TOLERANCE:
             break
         halves = np.abs(logs[:, None] - logs[..., None]) / 2 + _TOLERANCE
         curvatures = shares[:, None, None] * halves / np.tanh(halves)

@@ -213,7 +213,8 @@ class LiveSession(ShownSession):
         if decision := decision_of(event, self.engine.source.classes, self.settings.self_paced):
             self._recorder.put_decision(*decision)
         self._show_event(event, follow_cues=self.settings.markers is not None)
-        if not (self.settings.blind and isinstance(event, Trial) and event.phase == "test"):
+        unseen = self.settings.blind or self.settings.self_paced
+        if not (unseen and isinstance(event, Trial) and event.phase == "test"):
             self.host.say(event)
         match event:
             case Trial(prediction=str()):

@@ -42,7 +42,7 @@ def _trial_line(trial: Trial) -> str:
     line = f"Trial {trial.trial:3}  {trial.phase:11}  cue {trial.label:6}"
     if trial.prediction:
         line += f"  decided {trial.prediction:6}  p = {max(trial.probabilities):.2f}"
-        line += f"  {'hit' if trial.prediction == trial.label else 'miss'}"
+        line += f"  {'correct' if trial.prediction == trial.label else 'wrong'}"
     return line if trial.status == "ok" else f"{line}  ({trial.status})"
 
 

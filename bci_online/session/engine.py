@@ -275,7 +275,9 @@ class Engine:
             after = State.CALIBRATING if self._calibrator.calibrating else State.RUNNING
         if state or after is not self._state:
             self._state = after
-            self._sliding.control.interrupt()
+            self._sliding.interrupt(
+                isinstance(cause, commands.Pause | commands.Stop | commands.Abort)
+            )
             referee = self._sliding.feedback.referee
             if referee and not isinstance(cause, commands.Pause | commands.Resume):
                 referee.open = None

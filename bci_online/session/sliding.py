@@ -1,6 +1,7 @@
 """The engine's short sliding windows, and who gets them: the calibration, feedback or control."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -68,6 +69,15 @@ class Sliding:
             self._intentions += [(at, self._classes.index(label))] if label != REST else []
         else:
             self.feedback.cue(trial, label, time, self._calibrator.basis.features.span[1])
+
+    def interrupt(self, by_operator: bool) -> None:
+        """Let no evidence outlast a change of state. A prompt that was cut short is not scored."""
+        self.control.interrupt()
+        log = self.control.log
+        if by_operator and log and self._intentions:
+            if log[-5] < (cued_at := self._intentions[-1][0]) + INTENDED_S[1]:
+                del self._intentions[-1], log[5 * bisect_left(log[::5], cued_at) :]
+                self._scored = None, None
 
     def model(self, state: State) -> Model | None:
         """Return the model that reads the windows, if they are wanted now."""

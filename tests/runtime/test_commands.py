@@ -43,7 +43,7 @@ def read_until(process, words):
 
 @posix
 def test_a_played_file_is_decoded_live_as_in_replay(cli, start, name):
-    raw = simulate(8, trial_s=2.5, rate=160).raw().crop(tmin=3.0)
+    raw = simulate(8, trial_s=3.5, rate=160).raw().crop(tmin=3.0)
     raw.save("eeg_raw.fif", verbose="error")
     flags = ("--calibration-trials", 4)
     player = start("play", "eeg_raw.fif", "--stream", name, "--markers", "cues")
@@ -72,7 +72,7 @@ def test_a_played_file_is_decoded_live_as_in_replay(cli, start, name):
     assert [json.loads(text)["prediction"] for (text,), _ in published] == [
         row["prediction"] for row in live[4:]
     ]
-    last_samples = [round(float(row["onset_s"]) * 160) + 359 for row in live[4:]]
+    last_samples = [round(float(row["onset_s"]) * 160) + 519 for row in live[4:]]
     np.testing.assert_allclose(
         [stamp for _, stamp in published], eeg["time_stamps"][last_samples], rtol=0, atol=0.003
     )

@@ -82,7 +82,7 @@ def test_unix_time_and_a_clock_reset_are_re_based(cli, operate, name):
         view = operator.until(lambda view: len(view.trials) > before + 4)
         operator.quit()
     assert view.trials[-1].prediction
-    assert view.trials[-1].end_time - view.trials[-1].cue_time == pytest.approx(2.25, abs=0.02)
+    assert view.trials[-1].end_time - view.trials[-1].cue_time == pytest.approx(3.25, abs=0.02)
     assert_replays_exactly(cli)
 
 
@@ -171,13 +171,16 @@ def test_nothing_is_selected_before_start_in_a_pause_or_after_an_abort(cli, oper
     settings = rested | {"timing": BRISK}
 
     def do(*commands):
-        """Give commands, and then let two seconds of EEG pass."""
+        """Give commands, and wait for a selection in a run, or else for two seconds of EEG."""
+        before = operator.view
         for command in commands:
             operator.send(command)
-        until = pylsl.local_clock() + 3
-        wait_until(lambda: pylsl.local_clock() > until)
+        if isinstance(commands[0], Note):
+            operator.until(lambda view: view.n_selections > before.n_selections)
+        else:
+            operator.until(lambda view: view.seconds > before.seconds + 2)
 
-    with SimulatedAmplifier(name, n_channels=8, cue_every=2):
+    with SimulatedAmplifier(name, n_channels=8):
         operator = operate(Connect(Settings(stream=name, out="out", **settings)))
         operator.until(lambda view: view.measured_rate)
         do(Note("on"), Start())
@@ -196,13 +199,13 @@ def test_nothing_is_selected_before_start_in_a_pause_or_after_an_abort(cli, oper
 
 
 def test_a_paced_replay_pauses_jumps_and_takes_another_model(cli, operate):
-    files = (simulate(10).write_xdf("a.xdf"),)
+    files = (simulate(10, trial_s=4.5).write_xdf("a.xdf"),)
     cli("replay", *files, "--calibration-trials", 4, "--headless", "--out", "headless")
     operator = operate(Replay(files, {"calibration_trials": 4, "out": "out"}))
     assert operator.until(lambda view: view.position).position.n_trials == 10
     operator.send(Playback(paused=True, trial=8))
     ahead = operator.until(lambda view: len(view.trials) == 7)
-    assert ahead.position.seconds == pytest.approx(31, abs=0.1)
+    assert ahead.position.seconds == pytest.approx(34.5, abs=0.1)
     operator.send(Playback(trial=6))
     assert operator.until(lambda view: len(view.trials) == 5).trials == ahead.trials[:5]
     operator.send(Playback(paused=False, speed=100))

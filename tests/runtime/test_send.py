@@ -154,7 +154,8 @@ def test_a_mistyped_address_is_refused(url):
 def test_a_replay_sends_at_real_speed_and_only_by_its_own_flag(cli, listener):
     file = simulate(1).write_xdf("a.xdf")
     Path("study.toml").write_text(f'calibration = "none"\nsend = ["{listener.url}"]\n')
-    assert cli("replay", file, "--config", "study.toml", "--headless").exit_code == 0
+    cli("replay", file, "--config", "study.toml", "--headless", "--out", "quiet")
+    assert predictions("quiet")[0]["prediction"]
     assert not listener.messages
     began = time.monotonic()
     cli("replay", file, "--calibration", "none", "--send", listener.url)

@@ -58,6 +58,7 @@ def test_a_moved_threshold_and_a_stop_are_recorded_and_replay_exactly(cli):
     run = conduct(operate, **SHORT)
     times = [one.feedback.time for one in of_kind(run.events, Selection)]
     assert len(times) >= 3
+    assert run.status.control.n_intentions == 5  # of six: the stopped one doesn't count
     assert not any(stopped[0] <= time <= stopped[-1] for time in times)
     assert not any(0 < time - run.status.trials[14].cue_time < 5 for time in times)
     live = record_session(run.inputs, markers=None, calibration_trials=12, **SHORT)
