@@ -74,10 +74,10 @@ class Sliding:
         """Let no evidence outlast a change of state. A prompt that was cut short is not scored."""
         self.control.interrupt()
         log = self.control.log
-        if by_operator and log and self._intentions:
-            if log[-5] < (cued_at := self._intentions[-1][0]) + INTENDED_S[1]:
-                del self._intentions[-1], log[5 * bisect_left(log[::5], cued_at) :]
-                self._scored = None, None
+        cued_at = self._intentions[-1][0] if self._intentions else -math.inf
+        if by_operator and log and log[-5] < cued_at + INTENDED_S[1]:
+            del self._intentions[-1], log[5 * bisect_left(log[::5], cued_at) :]
+            self._scored = None, None
 
     def model(self, state: State) -> Model | None:
         """Return the model that reads the windows, if they are wanted now."""
