@@ -33,7 +33,8 @@ eeg = pylsl.StreamOutlet(amplifier.info("amplifier"))
 cues = pylsl.StreamOutlet(pylsl.StreamInfo("cues", "Markers", 1, 0, "string", "cues"))
 
 with tempfile.TemporaryDirectory() as folder:
-    command = [*PROGRAM, "run", "--markers", "cues", "--publish", "--headless", "--out", "out"]
+    flags = ("--markers", "cues", "--learn", "--publish", "--headless", "--out", "out")
+    command = [*PROGRAM, "run", *flags]
     session = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     eeg.wait_for_consumers(60)
     start, memory = pylsl.local_clock(), []

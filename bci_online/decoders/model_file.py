@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tokenize import TokenError
 
@@ -92,13 +93,18 @@ def load_model(name_or_path: str | Path, named: str | None = None) -> Model:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
-        return _unpack(path.read_bytes(), named)
+        return _starter(path) if name_or_path in STARTERS else _unpack(path.read_bytes(), named)
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (OSError, *_DAMAGE) as error:
         cause = str(error)
     raise UserError(f"{path} is not a usable model ({cause[:300]}). {_REMEDY}")
+
+
+@cache
+def _starter(path: Path) -> Model:
+    return _unpack(path.read_bytes(), None)
 
 
 def _unpack(content: bytes, named: str | None) -> Model:

@@ -24,6 +24,7 @@ _BAND, _ORDER = (8.0, 30.0), 2
 _SMOOTHING_S, _APART_S, _TICK_S = 0.04, 0.4, 0.01
 
 _LOWEST_RATE = 250  # faster signals are strided down towards it
+_STRETCH = 100_000
 _IN_A_ROW = 12
 _INDEXED = 5  # a tree of all twelve dimensions is slow to search
 _FEWEST_DISTINCT = 7  # a test signal or a heartbeat is regular, and alike in any recording
@@ -38,6 +39,8 @@ class Fingerprinter:
         self._unchanged = False
         self._power: list[np.ndarray] = []
         self._count = 0
+        self._first = self._settled = 0  # of `_power`: its first sample, and the first unsearched
+        self._peaks: list[list[np.ndarray]] = []  # by stretch and channel
 
     def take(self, item: Input) -> None:
         """Take the next input. Only a stream like the first counts."""
@@ -47,6 +50,7 @@ class Fingerprinter:
                 self._columns = _columns(resolve_labels(header.labels, self._given_labels))
                 self._filter = FilterBank([_BAND], _ORDER, header.rate, len(self._columns))
                 self._stride = max(1, int(header.rate // _LOWEST_RATE))
+                self._rate = header.rate / self._stride
             self._unchanged = item.header.continues(self._header)
         elif isinstance(item, Opened):
             self._unchanged = False
@@ -56,13 +60,27 @@ class Fingerprinter:
             kept = slice(-self._count % self._stride, None, self._stride)
             self._power.append(self._filter(values)[0, :, kept] ** 2)
             self._count += len(item.stamps)
+            if self._count // self._stride - self._settled > _STRETCH:  # or hours would fill memory
+                self._settle()
 
     def fingerprint(self) -> str:
         """Return that of the samples so far."""
         if not (self._header and self._power):
             return ""
-        rate = self._header.rate / self._stride
-        return " ".join(_intervals(power, rate) for power in np.hstack(self._power))
+        by_channel = zip(*self._peaks, self._new_peaks(np.inf), strict=True)
+        return " ".join(_intervals(np.concatenate(peaks), self._rate) for peaks in by_channel)
+
+    def _settle(self) -> None:
+        """Keep only the peaks of all but the last moments, which later samples can still change."""
+        power, margin = np.hstack(self._power), round(2 * _APART_S * self._rate)
+        settled = self._first + power.shape[1] - margin
+        self._peaks.append(self._new_peaks(settled))
+        self._power = [power[:, -2 * margin :].copy()]
+        self._first, self._settled = settled - margin, settled
+
+    def _new_peaks(self, stop: float) -> list[np.ndarray]:
+        found = (self._first + _peaks(power, self._rate) for power in np.hstack(self._power))
+        return [peaks[(peaks >= self._settled) & (peaks < stop)] for peaks in found]
 
 
 def shared_eeg(fingerprints: Sequence[str], n_compared: int = 0) -> list[tuple[int, int]]:
@@ -118,9 +136,12 @@ def _columns(labels: Sequence[str]) -> list[int]:
     return sorted(range(len(labels)), key=rank)[: len(_SITES)]
 
 
-def _intervals(power: np.ndarray, rate: float) -> str:
+def _peaks(power: np.ndarray, rate: float) -> np.ndarray:
     smooth = gaussian_filter1d(power, _SMOOTHING_S * rate)
     highest = maximum_filter1d(smooth, 2 * round(_APART_S * rate) + 1)
-    peaks = np.flatnonzero((smooth == highest) & (np.diff(smooth, prepend=0) > 0))
+    return np.flatnonzero((smooth == highest) & (np.diff(smooth, prepend=0) > 0))
+
+
+def _intervals(peaks: np.ndarray, rate: float) -> str:
     ticks = np.rint(np.diff(peaks) / rate / _TICK_S).clip(max=255)
     return base64.b64encode(ticks.astype(np.uint8).tobytes()).decode()

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QTableWidgetItem, QWidg
 
 from bci_online.atomic import write_atomically
 from bci_online.errors import UserError
+from bci_online.files.caps import CAPS
 from bci_online.files.study import load_settings
 from bci_online.gui import style
 from bci_online.gui.widgets import (
@@ -117,7 +118,7 @@ class Electrodes(Card):
         dialog.open()
 
     def _ask_load(self) -> None:
-        choose_files(self, "Load a cap file", self._load, _CAP_FILES, Path("configs/caps"))
+        choose_files(self, "Load a cap file", self._load, _CAP_FILES, CAPS)
 
     def _ask_save(self) -> None:
         mode = QFileDialog.FileMode.AnyFile

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bci_online.decoders.learning import learning_parts
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.features import Features, window_samples
 from bci_online.eeg.inputs import Samples
@@ -30,13 +31,21 @@ def zero_phase_cuts(
     signal, rate = np.nan_to_num(values * header.microvolts[columns]).T, header.rate
     how = {"method": "iir", "verbose": "error"}
     filtered = np.array([filter_data(signal, rate, *band, **how) for band in features.filters])
+    # MOABB hands a decoder one band, so that also stands for those that labels teach in.
+    narrow = learning_parts(features)
+    order = [0 if segment in narrow else n for n, segment in enumerate(features.segments)]
     start, end = features.window
     # MNE includes the last sample.
     features = Features.model_validate(features.model_dump() | {"window": (start, end + 1 / rate)})
     first, stop = window_samples(features.span, rate)
 
     def again(cut: Cut) -> Cut:
-        data = filtered[..., cut.sample + first : cut.sample + stop]
-        return replace(cut, epoch=features.epoch(data, rate, channels)) if cut.epoch else cut
+        if not cut.epoch:
+            return cut
+        epoch = features.epoch(
+            filtered[..., cut.sample + first : cut.sample + stop], rate, channels
+        )
+        epoch = replace(epoch, scatter=epoch.scatter[order], lengths=epoch.lengths[order])
+        return replace(cut, epoch=epoch)
 
     return list(map(again, cuts))

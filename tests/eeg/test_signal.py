@@ -103,3 +103,19 @@ def test_a_wrong_rate_is_measured(delivered):
 def test_a_backlog_at_the_start_is_no_wrong_rate():
     timeline, _ = follow(RATE, np.maximum(np.arange(8 * RATE) / RATE, 5))
     assert not timeline.wrong_rate
+
+
+def test_a_fingerprint_is_the_same_when_taken_in_stretches(monkeypatch):
+    from support import simulate
+
+    from bci_online.eeg import fingerprint
+
+    inputs, prints = simulate(12).inputs(), []
+    for stretch in (10**9, 700):
+        monkeypatch.setattr(fingerprint, "_STRETCH", stretch)
+        printer = fingerprint.Fingerprinter()
+        for item in inputs:
+            printer.take(item)
+        prints.append(printer.fingerprint())
+    assert len(prints[0]) > 100
+    assert prints[0] == prints[1]

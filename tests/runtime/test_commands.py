@@ -79,22 +79,6 @@ def test_a_played_file_is_decoded_live_as_in_replay(cli, start, name):
     assert np.median(np.diff(window_times)) == pytest.approx(1 / 16, abs=1e-3)
 
 
-def test_the_demo_runs_in_the_terminal_when_there_is_no_display(cli, start, monkeypatch):
-    for variable in ("QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"):
-        monkeypatch.delenv(variable, raising=False)
-    Path("short.toml").write_text("calibration_trials = 4\n[timing]\ntrials_per_class = 2\n")
-    demo = start("demo", "--config", "short.toml", *["--headless"] * (sys.platform != "linux"))
-    output = demo.communicate()[0]
-    assert demo.returncode == 0, output
-    folder = Path("recordings", "sub-simulated", "ses-001")
-    tally = summary(folder)
-    assert (tally["simulated"], tally["complete"], tally["n_test"]) == (True, True, 4)
-    assert all(row["prediction"] for row in predictions(folder)[-4:])
-    assert (folder / "calibrated.bcimodel").exists()
-    cli("replay", folder / "eeg.xdf", "--headless")
-    assert predictions(folder.with_name("replay-001")) == predictions(folder)
-
-
 def test_twenty_kills_each_lose_under_a_second(cli, start, name):
     def record_and_kill(number):
         folder = f"out-{number}"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from pythonosc.dispatcher import Dispatcher
 from pythonosc.osc_server import BlockingOSCUDPServer
-from support import new_engine, predictions, simulate, wait_until
+from support import new_engine, predictions, simulate, summary, wait_until
 
 from bci_online.devices.send import Sender
 from bci_online.errors import UserError
@@ -55,19 +55,26 @@ def sent(url, **simulated):
     return engine, engine.status().trials[6:], notices
 
 
-def test_the_demo_sends_each_test_trial_in_order_and_its_targets_replay(cli, start, listener):
+def test_the_demo_runs_without_a_display_sends_each_trial_and_replays(
+    cli, start, listener, monkeypatch
+):
+    for variable in ("QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(variable, raising=False)
     Path("short.toml").write_text("calibration_trials = 4\n[timing]\ntrials_per_class = 2\n")
-    flags = ("--config", "short.toml", "--headless", "--task", "targets", "--send", listener.url)
-    demo = start("demo", *flags)
+    flags = ("--config", "short.toml", "--task", "targets", "--send", listener.url)
+    demo = start("demo", *flags, *["--headless"] * (sys.platform != "linux"))
     output = demo.communicate()[0]
     assert demo.returncode == 0, output
     rows = predictions(folder := Path("recordings", "sub-simulated", "ses-001"))
-    tests = [int(row["trial"]) for row in rows if row["outcome"]]
+    tally = summary(folder)
+    assert (tally["simulated"], tally["complete"], tally["n_test"]) == (True, True, 4)
+    assert (folder / "calibrated.bcimodel").exists()
+    tests = [int(row["trial"]) for row in rows if row["outcome"] and row["prediction"]]
     assert [one["trial"] for one in listener.of("decision")] == tests
     assert len(tests) == 4
     assert listener.messages[-1] == {"type": "state", "state": "stopped"}
     before = len(listener.messages)
-    cli("replay", folder, "--headless")
+    cli("replay", folder / "eeg.xdf", "--headless")
     assert predictions(folder.with_name("replay-001")) == rows
     assert len(listener.messages) == before
 
@@ -152,15 +159,15 @@ def test_a_mistyped_address_is_refused(url):
 
 
 def test_a_replay_sends_at_real_speed_and_only_by_its_own_flag(cli, listener):
-    file = simulate(1).write_xdf("a.xdf")
+    file = simulate(2, trial_s=3.5).write_xdf("a.xdf")
     Path("study.toml").write_text(f'calibration = "none"\nsend = ["{listener.url}"]\n')
     cli("replay", file, "--config", "study.toml", "--headless", "--out", "quiet")
     assert predictions("quiet")[0]["prediction"]
     assert not listener.messages
     began = time.monotonic()
     cli("replay", file, "--calibration", "none", "--send", listener.url)
-    assert time.monotonic() - began > 7.9
-    assert len(listener.of("decision")) == 1
+    assert time.monotonic() - began > 10.9
+    assert len(listener.of("decision")) == 2
 
 
 def test_the_example_receiver_obeys_and_halts_when_the_session_falls_silent():
