@@ -91,6 +91,11 @@ class Calibrator:
         return self._as_given or self.source
 
     @property
+    def reads_samples(self) -> bool:
+        """Whether epochs must keep their samples. Without a source, anything may want them."""
+        return any(not one.source or one.source.reads_samples for one in (self.source, self.basis))
+
+    @property
     def calibrating(self) -> bool:
         """Whether the next trial belongs to a calibration slice."""
         return not (self.model or self._as_given or self.records_only)

@@ -189,6 +189,10 @@ class PipelineSource(Source):
         return False
 
     @property
+    def reads_samples(self) -> bool:
+        return True
+
+    @property
     def takes_labels(self) -> bool:
         return "y_target_labeled" in self.asks
 

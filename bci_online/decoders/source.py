@@ -134,6 +134,11 @@ class Source:
         return by_class[:, list(map(self.classes.index, self.picked))] if self.picked else by_class
 
     @property
+    def reads_samples(self) -> bool:
+        """Whether it needs more of an epoch than its covariances."""
+        return False
+
+    @property
     def takes_labels(self) -> bool:
         """Whether it uses a labeled slice's labels itself."""
         return False

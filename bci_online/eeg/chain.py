@@ -76,6 +76,7 @@ class Signal:
     ) -> None:
         self.channels = channels
         self.rate = header.rate
+        self.keeps_samples = True  # in its epochs; copying them delays a decision
         self.units, self._units_checked = UnitCheck(), 0
         self.timeline = Timeline(header.rate)
         self._columns = np.array([labels.index(name) for name in channels])
@@ -136,8 +137,8 @@ class Signal:
     def _epoch_of(self, filtered: np.ndarray) -> Epoch:
         filtered = filtered if self.units.factor == 1 else filtered * self.units.factor
         epoch = self.features.epoch(filtered, self.rate, self.channels)
-        kept = filtered[: len(self.features.bands)].copy()  # the buffer will be written over
-        return replace(epoch, data=kept)
+        kept = filtered[: len(self.features.bands), :, : None if self.keeps_samples else 0]
+        return replace(epoch, data=kept.copy())  # the buffer will be written over
 
     def short_window(self, stop: int, channels: Sequence[str]) -> np.ndarray | None:
         """Return each whole band's covariance over the `SHORT_WINDOW_S` before a sample.

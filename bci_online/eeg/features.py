@@ -30,7 +30,7 @@ class Epoch:
     Attributes
     ----------
     data : ndarray, shape (n_bands, n_channels, n_times)
-        In microvolts. A session keeps no samples of the further `parts`, and offline often none.
+        In microvolts. Where only the matrices are needed, it has no times.
     scatter : ndarray, shape (n_segments, n_channels, n_channels)
         Each segment's sample covariance, which is the same whichever other channels there are.
     lengths : ndarray, shape (n_segments,)

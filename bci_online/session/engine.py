@@ -237,9 +237,14 @@ class Engine:
             case commands.Note(text):
                 self._notes.append(command)
                 self.emit(Notice(f"Note: {text}", "info"))
-        if (signal := intake.chain.signal) and signal.features != calibrator.basis.features:
-            signal.use(calibrator.basis.features)
+        self._cut_for_the_model()
         self._settle(after, command)
+
+    def _cut_for_the_model(self) -> None:
+        if signal := self._intake.chain.signal:
+            signal.keeps_samples = self._calibrator.reads_samples
+            if signal.features != (features := self._calibrator.basis.features):
+                signal.use(features)
 
     def _name_owner(self, model: Model) -> None:
         """Say whose saved calibration is in use, unless it is known to be the participant's."""
@@ -286,6 +291,7 @@ class Engine:
     def _open(self, header: StreamHeader) -> None:
         with self._guarded():
             self._intake.open(header, self._calibrator.basis.features)
+        self._cut_for_the_model()
         signal = self._intake.chain.signal
         self._calibrator.attach(header.rate, signal.channels if signal else ())
 
