@@ -189,7 +189,7 @@ def test_naming_channels_and_the_cap_file(user, sent):
     user.choose_file("mine")
     assert load_settings(Path("mine.toml"), {}).labels == LABELS
     user.press("Load cap…")
-    user.choose_file("mine.toml")
+    user.choose_file(Path("mine.toml").resolve())
     assert sent.pop() == Relabel(list(LABELS))
     user.window.cap.electrodes.table.item(4, 0).setText("CP3")
     assert sent.pop() == Relabel([*LABELS[:4], "CP3"])
