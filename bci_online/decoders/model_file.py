@@ -13,7 +13,9 @@ from pydantic import ValidationError
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.model import Model
-from bci_online.decoders.model_arrays import FORMAT_VERSION, Arrays, put_together, take_apart
+from bci_online.decoders.model_header import FORMAT_VERSION, Arrays
+from bci_online.decoders.model_reading import put_together
+from bci_online.decoders.model_writing import take_apart
 from bci_online.errors import UserError
 
 MODEL_SUFFIX = ".bcimodel"

@@ -3,10 +3,8 @@
 import contextlib
 import logging
 import math
-import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from typing import Literal
 
 import numpy as np
 import pylsl
@@ -20,12 +18,12 @@ from bci_online.devices.discovery import (
     find_streams,
     header_of,
 )
+from bci_online.devices.input_source import InputSource
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import ClockOffset, Lost, Marker, Opened, Samples, Sender
 from bci_online.eeg.markers import marker_text
 from bci_online.eeg.triggers import TriggerReader
 from bci_online.errors import UserError
-from bci_online.files.recorder import Recorder
 from bci_online.session.events import Notice
 
 _FUTURE_S = 3.0
@@ -82,20 +80,16 @@ def marker_shift(lag: float, eeg_shift: float) -> float:
     return lag if _MARKER_HORIZON_S < abs(lag - shift) < math.inf else shift
 
 
-class Receiver(ABC):
+class Receiver(InputSource):
     """One stream's inlet and thread. Making one reads the header; `start` begins receiving."""
 
     source: Sender
     _title: str
-    _recorder: Recorder
-    _notify: Callable[[Notice], None]
 
     def __init__(self, info: pylsl.StreamInfo, in_sight: Collection[str]) -> None:
+        super().__init__(self.source)
         # A namesake that was there all along is somebody else's stream, never this one's return.
         self._others = set(in_sight) - {info.uid()}
-        self.link: Literal["ok", "stalled", "lost"] = "ok"
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=self.source, daemon=True)
         self._correction = 0.0
         self._measured_at = -math.inf
         try:
@@ -106,16 +100,8 @@ class Receiver(ABC):
                 "program is still running, and that the firewall lets its TCP ports through."
             ) from None
 
-    def start(self, recorder: Recorder, notify: Callable[[Notice], None]) -> None:
-        """Hand everything that arrives from now on to the recorder."""
-        self._recorder, self._notify = recorder, notify
-        self._thread.start()
-
     def stop(self) -> None:
-        """Take what has arrived, and disconnect."""
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        super().stop()
         self._inlet.close_stream()
 
     @abstractmethod

@@ -3,21 +3,19 @@
 import contextlib
 import logging
 import re
-import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pylsl import local_clock
 
+from bci_online.devices.input_source import InputSource
 from bci_online.eeg.counter import PacketCounter, SampleClock
 from bci_online.eeg.header import PLAYED_SOURCE, SIMULATED_SOURCE, StreamHeader
 from bci_online.eeg.inputs import ClockOffset, Lost, Opened, Samples
 from bci_online.errors import UserError
 from bci_online.files.board_layout import Board, board_called, brainflow, known_boards
-from bci_online.files.recorder import Recorder
 from bci_online.files.xdf_format import eeg_stream_xml
 from bci_online.ordering import natural_order
 from bci_online.session.events import Notice
@@ -74,13 +72,14 @@ def port_parameters(board: Board, port: str | None) -> dict[str, str]:
     return {"serial_number": port} if port else {}
 
 
-class BoardReceiver:
+class BoardReceiver(InputSource):
     """One board and its thread. Making one connects; `start` begins receiving.
 
     ``playback:NAME`` sends the file ``port``, which BrainFlow wrote for that board, once.
     """
 
     def __init__(self, name: str, port: str | None) -> None:
+        super().__init__("eeg")
         library = brainflow()
         self._plays = name.lower().startswith(PLAYBACK)
         self.board = board = board_called(name[len(PLAYBACK) :] if self._plays else name)
@@ -96,9 +95,6 @@ class BoardReceiver:
             source_id = SIMULATED_SOURCE if board.name == "synthetic" else "brainflow"
         xml = eeg_stream_xml(board.name, board.rate, board.labels, source_id)
         self.header = StreamHeader.from_xml(xml)
-        self.link: Literal["ok", "stalled", "lost"] = "ok"
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="eeg", daemon=True)
         self._n_lost, self._loss_notice_due = 0, 0.0
         self._failure = library.BrainFlowError
         self._shim: Any = library.BoardShim(number, parameters)
@@ -111,16 +107,8 @@ class BoardReceiver:
                 "Switch it on, check --port, and close any other program that uses it."
             ) from None
 
-    def start(self, recorder: Recorder, notify: Callable[[Notice], None]) -> None:
-        """Hand everything that arrives from now on to the recorder."""
-        self._recorder, self._notify = recorder, notify
-        self._thread.start()
-
     def stop(self) -> None:
-        """Take what has arrived, and let go of the board."""
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        super().stop()
         if self._shim:
             self._release()
         self._shim = None  # collected later, it would close the next session's board

@@ -1,16 +1,15 @@
 """A recording that is an array of samples, with columns of codes beside it."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from bci_online.eeg.header import Channel, StreamHeader, check_limits
+from bci_online.eeg.header import Channel
 from bci_online.eeg.inputs import Input, Marker, Opened, Samples
 from bci_online.eeg.markers import CueMatcher
-from bci_online.files.base import Recording, in_time_order
+from bci_online.files.base import OneStreamRecording, in_time_order
 from bci_online.files.cue_source import choose_cues
 from bci_online.session.commands import Start
 from bci_online.session.settings import Settings
@@ -18,7 +17,7 @@ from bci_online.session.settings import Settings
 _VALUES_PER_BLOCK = 1 << 21
 
 
-class ArrayRecording(Recording):
+class ArrayRecording(OneStreamRecording):
     """Samples of shape (n_times, n_channels), in memory or mapped from a file.
 
     ``values`` less ``zeros`` are in each channel's unit, once multiplied by its factor. Each of
@@ -34,9 +33,7 @@ class ArrayRecording(Recording):
         codes: Mapping[str, np.ndarray],
         zeros: np.ndarray | float = 0.0,
     ) -> None:
-        super().__init__(path)
-        check_limits(path.name, len(channels), rate)
-        self._header = StreamHeader(path.name, "EEG", rate, channels, "double64")
+        super().__init__(path, rate, channels)
         self._samples, self._zeros = samples, zeros
         self._sources = {
             name: [
@@ -45,15 +42,6 @@ class ArrayRecording(Recording):
             ]
             for name, column in codes.items()
         }
-
-    def headers(self) -> list[StreamHeader]:
-        return [self._header]
-
-    def eeg(self, settings: Settings) -> StreamHeader:
-        return self._header
-
-    def markers(self, settings: Settings, matcher: CueMatcher | None = None) -> Counter[str]:
-        return Counter(marker.text for marker in self._markers(settings, matcher))
 
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
         markers = self._markers(settings, matcher)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bci_online.eeg.fingerprint import Fingerprinter
-from bci_online.eeg.header import StreamHeader
+from bci_online.eeg.header import Channel, StreamHeader, check_limits
 from bci_online.eeg.inputs import Input, Marker, Samples
 from bci_online.eeg.markers import CUE_CODES, CueMatcher
 from bci_online.session.settings import Settings
@@ -91,6 +91,28 @@ class Recording(ABC):
 
     def _data_file(self) -> Path:
         return self.path
+
+
+class OneStreamRecording(Recording):
+    """A file that holds just one stream of EEG, with its markers."""
+
+    def __init__(self, path: Path, rate: float, channels: tuple[Channel, ...]) -> None:
+        super().__init__(path)
+        check_limits(path.name, len(channels), rate)
+        self._header = StreamHeader(path.name, "EEG", rate, channels, "double64")
+
+    def headers(self) -> list[StreamHeader]:
+        return [self._header]
+
+    def eeg(self, settings: Settings) -> StreamHeader:
+        return self._header
+
+    def markers(self, settings: Settings, matcher: CueMatcher | None = None) -> Counter[str]:
+        return Counter(marker.text for marker in self._markers(settings, matcher))
+
+    @abstractmethod
+    def _markers(self, settings: Settings, matcher: CueMatcher | None) -> list[Marker]:
+        """Return all that could be cues or, with ``matcher``, those of the cues' source."""
 
 
 def in_time_order(items: Iterable[Input], markers: Iterable[Marker]) -> Iterator[Input]:

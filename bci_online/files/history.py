@@ -64,7 +64,7 @@ def _earlier(folder: Path, summary: dict[str, Any]) -> Earlier:
     outcomes = summary.get("outcomes") or {}
     hits = int(outcomes.get("hit", 0)) if outcomes else None
     if settings.blind:
-        settings = settings.model_copy(update={"group": None, "sham": False})
+        settings = settings.without_arm()
         n_scored, n_correct = sum(outcomes.values()), hits or 0
     points = (summary.get("points_by_run") or {}).values() if settings.task == "targets" else ()
     carried_out = (summary.get("control") or {}).get("carried_out")

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from pathlib import Path
@@ -11,12 +10,12 @@ import mne
 import numpy as np
 
 from bci_online.eeg.channels import resolve_labels
-from bci_online.eeg.header import Channel, StreamHeader, check_limits
+from bci_online.eeg.header import Channel
 from bci_online.eeg.inputs import BadSpan, Input, Lost, Marker, Opened, Samples
 from bci_online.eeg.markers import CueMatcher
 from bci_online.eeg.triggers import TriggerReader, trigger_columns
 from bci_online.errors import UserError
-from bci_online.files.base import Recording, in_time_order
+from bci_online.files.base import OneStreamRecording, in_time_order
 from bci_online.files.bids_run import apply_sidecars, has_sidecars
 from bci_online.files.cue_source import Sources, choose_cues
 from bci_online.files.edf import Annotation, discontinuous_records
@@ -28,7 +27,7 @@ _VALUES_PER_READ = 1 << 21
 _DAMAGE = re.compile("does not match the file size|Invalid tag|Omitted .* outside data range")
 
 
-class RawRecording(Recording):
+class RawRecording(OneStreamRecording):
     """An MNE ``Raw``. Its annotations and the codes of its trigger channels are the markers."""
 
     def __init__(
@@ -37,15 +36,12 @@ class RawRecording(Recording):
         path: Path | None = None,
         annotations: list[Annotation] | None = None,
     ) -> None:
-        super().__init__(path or Path("memory"))
-        self.raw = raw
-        rate = float(raw.info["sfreq"])
-        check_limits(self.path.name, len(raw.ch_names), rate)
         channels = tuple(
             Channel(name, "V", kind=kind, bad=name in raw.info["bads"])
             for name, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True)
         )
-        self._header = StreamHeader(self.path.name, "EEG", rate, channels, "double64")
+        super().__init__(path or Path("memory"), float(raw.info["sfreq"]), channels)
+        self.raw = raw
         self._annotations = _annotations(raw) if annotations is None else annotations
         self._paused = {0: 0.0}  # from each of these samples on, the seconds paused so far
         self._codes: dict[int, list[Marker]] = {}
@@ -73,15 +69,6 @@ class RawRecording(Recording):
             if _DAMAGE.search(text) and not (records and text.startswith("Omitted")):
                 recording.warn(f"{path} is cut short or damaged, and is read as it is. MNE: {text}")
         return recording
-
-    def headers(self) -> list[StreamHeader]:
-        return [self._header]
-
-    def eeg(self, settings: Settings) -> StreamHeader:
-        return self._header
-
-    def markers(self, settings: Settings, matcher: CueMatcher | None = None) -> Counter[str]:
-        return Counter(marker.text for marker in self._markers(settings, matcher))
 
     def inputs(self, settings: Settings, matcher: CueMatcher | None = None) -> Iterator[Input]:
         markers = self._markers(settings, matcher)

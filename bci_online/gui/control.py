@@ -1,9 +1,6 @@
 """How well self-paced control went."""
 
-import pyqtgraph as pg
-
-from bci_online.gui import style
-from bci_online.gui.widgets import Card, Table, label, plot, row, tell
+from bci_online.gui.widgets import Card, Table, curve_with_today, label, plot, row, tell
 from bci_online.session.control_scores import ControlScore
 from bci_online.session.messages import View
 
@@ -68,15 +65,7 @@ class CurveCard(Card):
     def __init__(self) -> None:
         self._plot = plot("False commands a minute of rest", "Carried out (%)")
         self._plot.setYRange(0, 100)
-        self.curve = self._plot.plot(
-            pen={"color": style.BLUE, "width": 2},
-            symbolBrush=style.BLUE,
-            symbolPen=None,
-            symbolSize=7,
-            antialias=True,
-        )
-        self._today = pg.ScatterPlotItem(pen=style.INK, brush=style.YELLOW, size=15, symbol="d")
-        self._plot.addItem(self._today)
+        self.curve, self._today = curve_with_today(self._plot, dot_size=7)
         self.table = Table("Threshold", "Carried out", "False a min")
         self.table.setAccessibleName("Thresholds")
         super().__init__(

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-import pyqtgraph as pg
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView
 
 from bci_online.files.history import Earlier, earlier_sessions
 from bci_online.gui import style
-from bci_online.gui.widgets import Card, Table, label, plot, row
+from bci_online.gui.widgets import Card, Table, curve_with_today, label, plot, row
 from bci_online.session.messages import View
 
 _MOST_TICKS = 8
@@ -42,15 +41,7 @@ class DaysCard(Card):
         self._plot = plot("Session", "Score (%)")
         self._plot.setYRange(0, 100, padding=0.08)
         self._plot.getAxis("left").setTickSpacing(50, 50)
-        self.curve = self._plot.plot(
-            pen={"color": style.BLUE, "width": 2},
-            symbolBrush=style.BLUE,
-            symbolPen=None,
-            symbolSize=8,
-            antialias=True,
-        )
-        self._today = pg.ScatterPlotItem(pen=style.INK, brush=style.YELLOW, size=15, symbol="d")
-        self._plot.addItem(self._today)
+        self.curve, self._today = curve_with_today(self._plot, dot_size=8)
         super().__init__(
             label("Today and the earlier days", "heading"),
             (row((self.table, 3), (self._plot, 2)), 1),

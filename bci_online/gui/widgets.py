@@ -130,6 +130,19 @@ def plot(across: str, up: str) -> pg.PlotWidget:
     return widget
 
 
+def curve_with_today(
+    widget: pg.PlotWidget, dot_size: int
+) -> tuple[pg.PlotDataItem, pg.ScatterPlotItem]:
+    """Add a line through dots, and a diamond for the present session."""
+    pen = {"color": style.BLUE, "width": 2}
+    curve = widget.plot(
+        pen=pen, symbolBrush=style.BLUE, symbolPen=None, symbolSize=dot_size, antialias=True
+    )
+    today = pg.ScatterPlotItem(pen=style.INK, brush=style.YELLOW, size=15, symbol="d")
+    widget.addItem(today)
+    return curve, today
+
+
 def _box(parent: QWidget, text: str, way_out: QMessageBox.StandardButton) -> QMessageBox:
     box = QMessageBox(parent, text=text, textFormat=Qt.TextFormat.PlainText)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

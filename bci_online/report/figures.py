@@ -18,13 +18,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bci_online.calibration.rest import INTENDED_S
 from bci_online.eeg.channels import LINES, site_of
 from bci_online.eeg.features import Window
 from bci_online.eeg.quality import SPECTRUM_HZ
 from bci_online.report.physiology import FREQUENCIES, RHYTHMS, percent
 from bci_online.report.statistics import Moments, exact_interval
-from bci_online.session.control_scores import ControlScore
+from bci_online.session.control_scores import ControlScore, blind_guessing
 from bci_online.session.events import Trial
 from bci_online.session.scores import Score
 
@@ -224,7 +223,7 @@ def control_curve(control: ControlScore, n_commands: int) -> Figure:
     own = control.false_per_minute or 0, 100 * (control.carried_out or 0)
     axes.plot(*own, "D", color=_COLOURS[1], label="this session", clip_on=False)
     rates = np.linspace(0, right)
-    guessed = 100 * (1 - np.exp(-rates * np.ptp(INTENDED_S) / 60)) / n_commands
+    guessed = [100 * blind_guessing(rate, n_commands) for rate in rates]
     axes.plot(rates, guessed, "--", color=_GREY, linewidth=0.8, label="blind guessing")
     axes.set(xlabel="False commands a minute of rest", ylabel="Carried out (%)")
     axes.set(xlim=(0, right), ylim=(0, 100))

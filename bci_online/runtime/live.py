@@ -14,6 +14,7 @@ from bci_online.atomic import write_atomically
 from bci_online.decoders.model_file import MODEL_SUFFIX
 from bci_online.desktop import awake
 from bci_online.devices.decisions import decision_of
+from bci_online.devices.input_source import InputSource
 from bci_online.devices.outputs import open_outputs
 from bci_online.eeg.inputs import ClockOffset, Command, Input, Lost, Marker, Opened, Samples
 from bci_online.eeg.markers import SESSION_END, no_cues_message
@@ -27,7 +28,7 @@ from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
-from bci_online.runtime.sources import InputSource, open_sources, wiring_question
+from bci_online.runtime.sources import open_sources, wiring_question
 from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start, Stop
 from bci_online.session.engine import Engine
 from bci_online.session.events import Event, Notice, Pulse, StateChanged, Trial

@@ -1,28 +1,12 @@
 """Where a live session's inputs come from."""
 
 from collections.abc import Callable
-from typing import Literal, Protocol
 
 from bci_online.devices.acquisition import connect, connect_markers
 from bci_online.devices.boards import BoardReceiver
-from bci_online.eeg.header import StreamHeader
+from bci_online.devices.input_source import InputSource
 from bci_online.errors import UserError
-from bci_online.files.recorder import Recorder
-from bci_online.session.events import Notice
 from bci_online.session.settings import Settings
-
-
-class InputSource(Protocol):
-    """Something connected, which from `start` to `stop` puts inputs into the recorder."""
-
-    header: StreamHeader
-    link: Literal["ok", "stalled", "lost"]
-
-    def start(self, recorder: Recorder, notify: Callable[[Notice], None]) -> None:
-        """Begin, in a thread of its own. The EEG's first input is `Opened`."""
-
-    def stop(self) -> None:
-        """Take what has arrived, and disconnect. It may never have been started."""
 
 
 def open_sources(settings: Settings, give_up: Callable[[], bool]) -> list[InputSource]:

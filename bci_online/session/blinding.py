@@ -10,7 +10,7 @@ def blinded(status: Status) -> Status:
     """Return the status that may be shown: with what the participant saw in place of decisions."""
     if not status.settings.blind:
         return status
-    settings = status.settings.model_copy(update={"group": None, "sham": False})
+    settings = status.settings.without_arm()
     shown = (trial for trial in status.trials if trial.outcome or trial.phase != "test")
     return replace(
         status, settings=settings, trials=tuple(as_shown(one, status.classes) for one in shown)

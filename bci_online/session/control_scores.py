@@ -45,6 +45,12 @@ class ControlScore:
     curve: tuple[tuple[float, float | None, float | None], ...] = ()
 
 
+def blind_guessing(false_per_minute: float, n_commands: int) -> float:
+    """Return the share of intentions that random commands at this rate would carry out."""
+    span_minutes = (INTENDED_S[1] - INTENDED_S[0]) / 60
+    return (1 - math.exp(-false_per_minute * span_minutes)) / n_commands
+
+
 def control_score(
     log: np.ndarray,
     cues: Sequence[tuple[float, int]],
@@ -65,7 +71,6 @@ def control_score(
         correct = first[classes[first] == wanted[latest[first]]]
         n_false = int(np.sum(fired & ~intended))
         rate = n_false / minutes if minutes else None
-        span_minutes = (INTENDED_S[1] - INTENDED_S[0]) / 60
         return ControlScore(
             len(starts),
             len(correct),
@@ -75,7 +80,7 @@ def control_score(
             len(correct) / len(starts) if len(starts) else None,
             rate,
             float(np.median(since[correct])) if len(correct) else None,
-            None if rate is None else (1 - math.exp(-rate * span_minutes)) / n_commands,
+            None if rate is None else blind_guessing(rate, n_commands),
         )
 
     curve = []

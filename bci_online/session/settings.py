@@ -200,6 +200,10 @@ class Settings(Section):
         """Whether no screen may tell real feedback from sham."""
         return self.allocation is not None
 
+    def without_arm(self) -> Self:
+        """Return the settings as a blinded session may show them."""
+        return self.model_copy(update={"group": None, "sham": False})
+
     @property
     def has_outcomes(self) -> bool:
         """Whether what the participant was shown is kept beside each decision."""

@@ -1,18 +1,15 @@
 """The simulated participant as a session's own source of EEG, without LSL."""
 
 import math
-import threading
 import zlib
-from collections.abc import Callable
-from typing import Literal
 
 from pylsl import local_clock
 
 from bci_online.devices.discovery import header_of
+from bci_online.devices.input_source import InputSource
 from bci_online.eeg.inputs import ClockOffset, Opened
 from bci_online.eeg.markers import CUE_CODES, TRIAL_END
-from bci_online.files.recorder import Recorder
-from bci_online.session.events import Event, Marked, Notice
+from bci_online.session.events import Event, Marked
 from bci_online.session.settings import ANONYMOUS, Settings
 from bci_online.simulation.simulator import AmplifierModel
 
@@ -36,33 +33,19 @@ def rehearsal_settings(settings: Settings) -> Settings:
     return settings.model_copy(update=changes)
 
 
-class RehearsalSource:
+class RehearsalSource(InputSource):
     """Records a simulated participant's EEG as it falls due. Each ID is another person."""
 
-    link: Literal["ok", "stalled", "lost"] = "ok"
-
     def __init__(self, participant: str) -> None:
+        super().__init__("eeg")
         seed = zlib.crc32(participant.encode())
         self._model = AmplifierModel(_RATE, _N_CHANNELS, (), local_clock(), seed)
         self.header = header_of(self._model.info("Simulated participant"))
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="eeg", daemon=True)
 
     def follow(self, event: Event) -> None:
         """Imagine what the built-in protocol cues."""
         if isinstance(event, Marked) and event.code in _IMAGINED:
             self._model.participant.imagine(_IMAGINED[event.code])
-
-    def start(self, recorder: Recorder, notify: Callable[[Notice], None]) -> None:
-        """Hand the samples to the recorder from now on."""
-        self._recorder = recorder
-        self._thread.start()
-
-    def stop(self) -> None:
-        """Hand on no more."""
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
 
     def _run(self) -> None:
         recorder = self._recorder

@@ -3,6 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLineEdit, QMessageBox
 
 from bci_online.gui import style
+from bci_online.gui.window import OperatorWindow
 
 
 class Operator:
@@ -73,3 +74,13 @@ def operate(qapp, qtbot):
         window.leave()
         window.presenter.own.deleteLater()
         window.deleteLater()
+
+
+@pytest.fixture
+def sent():
+    return []
+
+
+@pytest.fixture
+def user(operate, sent):
+    return operate(OperatorWindow(sent.append))

@@ -8,7 +8,6 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox, QTableWidget
 
-from bci_online.gui.window import OperatorWindow
 from bci_online.session.blinding import blinded
 from bci_online.session.commands import SetThreshold, Stop
 from bci_online.session.control_scores import ControlScore
@@ -21,16 +20,6 @@ from bci_online.session.state import State
 CLASSES = ("left", "right")
 RUNNING = View(Settings(), State.RUNNING, CLASSES, run=1, step="feedback")
 SELF_PACED = replace(RUNNING, settings=Settings(self_paced=True), threshold=1.5, n_selections=9)
-
-
-@pytest.fixture
-def sent():
-    return []
-
-
-@pytest.fixture
-def user(operate, sent):
-    return operate(OperatorWindow(sent.append))
 
 
 def in_sight(user):

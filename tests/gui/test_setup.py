@@ -29,11 +29,6 @@ AMPLIFIER = StreamHeader("amp", "EEG", 250, (Channel(),) * 8)
 
 
 @pytest.fixture
-def sent():
-    return []
-
-
-@pytest.fixture
 def user(operate, sent):
     user = operate(OperatorWindow(sent.append))
     user.window.receive(View(Settings()))

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QAbstractButton, QInputDialog, QLabel, QMessageBox
 
 from bci_online.eeg.header import Channel, StreamHeader
 from bci_online.files.study import load_settings
-from bci_online.gui.window import OperatorWindow
 from bci_online.session.commands import (
     Drop,
     Pause,
@@ -55,16 +54,6 @@ STEPS = [
     REPLAY,
     replace(REPLAY, step="result", state=State.BETWEEN_RUNS, folder=Path("here")),
 ]
-
-
-@pytest.fixture
-def sent():
-    return []
-
-
-@pytest.fixture
-def user(operate, sent):
-    return operate(OperatorWindow(sent.append))
 
 
 def stream(name, source_id=""):

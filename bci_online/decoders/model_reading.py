@@ -1,215 +1,32 @@
-"""A model as JSON and named arrays, and back, with every value checked."""
+"""A model from JSON and named arrays, with every value checked."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
-from pathlib import PureWindowsPath
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
 from bci_online.decoders.gauge import Gauge, Rest
-from bci_online.decoders.learning import BLOCK_TRIALS, KEPT_BLOCKS, Block, Learnt, learning_parts
+from bci_online.decoders.learning import BLOCK_TRIALS, Block, Learnt, learning_parts
 from bci_online.decoders.members import Linear, LogVariance, Member, NearestMean
 from bci_online.decoders.model import Model, Target
-from bci_online.decoders.pipeline import PipelineMember, PipelineSource, Training, restored, stored
+from bci_online.decoders.model_header import (
+    SIDES,
+    Arrays,
+    Header,
+    MemberEntry,
+    PipelineEntry,
+)
+from bci_online.decoders.pipeline import PipelineMember, PipelineSource, Training, restored
 from bci_online.decoders.potato import Potato
-from bci_online.decoders.recipe import Mirror
 from bci_online.decoders.source import Source
 from bci_online.decoders.windowed import WindowedSource
-from bci_online.eeg.features import Features
-from bci_online.eeg.header import MAX_CHANNELS
 from bci_online.eeg.markers import REST
-from bci_online.errors import UserError
 
-FORMAT_VERSION = 2
-MAX_CLASSES = 32
 MAX_PEOPLE = 2000
 MAX_TRIALS = 10_000
 _LARGEST = 1e40
 _WORST_CONDITION = 1e12
-_SIDES = {False: "unaligned", True: "aligned"}
-_BASE64_WORDS = r"^(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==| )*$"
-
-Arrays = dict[str, np.ndarray]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-
-class Origin(BaseModel):
-    """The parts of a model's origin that the program reads."""
-
-    model_config = ConfigDict(extra="allow")
-
-    people: list[str] = []
-    files: list[str] = []
-    fingerprints: list[Annotated[str, Field(pattern=_BASE64_WORDS)]] = []
-    credit: str = ""
-
-
-class MemberEntry(BaseModel):
-    """A member's values that are no arrays."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    segment: int = Field(ge=0)
-    weight: float
-    floor: float = Field(default=0, ge=0)
-
-
-class BlockEntry(BaseModel):
-    """A block of trials that the model has learnt from."""
-
-    channels: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CHANNELS)
-    n_taught: int = Field(ge=0)
-
-
-class LearntEntry(BaseModel):
-    """What was learnt, less its arrays."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    trust: float
-    members: tuple[MemberEntry, ...]
-    blocks: tuple[BlockEntry, ...] = Field(min_length=1, max_length=KEPT_BLOCKS)
-
-
-class PipelineEntry(BaseModel):
-    """A user's pipeline. ``spec`` is only ever shown."""
-
-    spec: Name
-    n_times: int = Field(gt=0)
-    duration_s: float = Field(gt=0)
-    asks: frozenset[str]
-
-
-class Header(BaseModel):
-    """The content of ``model.json``."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    version: Literal[1, 2]
-    decoder: Name
-    classes: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CLASSES)
-    channels: tuple[Name, ...] = Field(max_length=MAX_CHANNELS)
-    source_channels: tuple[Name, ...] = Field(max_length=MAX_CHANNELS)
-    features: Features
-    origin: Origin
-    participant: str = Field(default="", max_length=200)
-    mirror: Mirror | None = None
-    components: int | None = Field(default=None, ge=1)
-    pull: float | None = Field(default=None, ge=0, le=1)
-    members: tuple[MemberEntry, ...] = ()
-    source_classes: tuple[Name, ...] = Field(default=(), max_length=MAX_CLASSES)
-    learnt: LearntEntry | None = None
-    pipeline: PipelineEntry | None = None
-
-
-def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
-    """Return what the file holds."""
-    header = {
-        "version": FORMAT_VERSION,
-        "decoder": model.decoder,
-        "classes": model.classes,
-        "channels": model.channels,
-        "source_channels": model.source_channels,
-        "features": model.features.model_dump(),
-        "origin": model.origin,
-        "participant": model.participant,
-    }
-    arrays: Arrays = {}
-    if source := model.source:
-        arrays["counts"], header["source_classes"] = source.counts, source.classes
-        arrays |= {"means": _triangles(source.means), "class_means": _triangles(source.class_means)}
-        if isinstance(source, PipelineSource):
-            header["pipeline"] = _pipeline_apart(
-                source, model.members if model.target else (), arrays
-            )
-        else:
-            header |= _source_apart(source, arrays)
-    if target := model.target:
-        arrays |= {"slice": target.trials, "recentering": target.recentering}
-        if target.labels is not None:
-            arrays["slice_labels"] = target.labels
-        if target.potato:
-            arrays |= {"potato": target.potato.whiteners, "potato_radii": target.potato.radii}
-        if "pipeline" not in header:
-            header["members"] = _members_apart(model.members, "member", arrays)
-    if rest := model.rest:
-        arrays |= {f"rest_{name}": array for name, array in vars(rest.gauge).items()}
-        arrays["rest_evidence"] = np.array([rest.offset, rest.scale, rest.imagery])
-        arrays["rest_cued"] = rest.cued
-    if learnt := model.learnt:
-        header["learnt"] = {
-            "trust": learnt.trust,
-            "members": _members_apart(learnt.members, "own", arrays),
-            "blocks": [
-                {"channels": one.channels, "n_taught": one.n_taught} for one in learnt.blocks
-            ],
-        }
-        for number, block in enumerate(learnt.blocks):
-            arrays[f"block{number}_trials"] = _triangles(block.trials)
-            arrays[f"block{number}_logits"] = block.logits
-            arrays[f"block{number}_labels"] = block.labels
-    return header, arrays
-
-
-def _source_apart(source: Source, arrays: Arrays) -> dict[str, Any]:
-    for aligned, slopes in source.slopes.items():
-        arrays[f"{_SIDES[aligned]}_slopes"] = slopes
-    for aligned, member in source.trained.items():
-        arrays |= _member_arrays(member, _SIDES[aligned])
-    if isinstance(source, WindowedSource):
-        arrays["window_references"] = _triangles(source.references)
-        arrays["window_means"] = _triangles(source.window_means)
-        arrays |= {"window_segments": source.segments, "window_weights": source.weights}
-    mirror = source.mirror and asdict(source.mirror)
-    return {"mirror": mirror, "components": source.components, "pull": source.pull}
-
-
-def _pipeline_apart(
-    source: PipelineSource, members: Sequence[Member], arrays: Arrays
-) -> dict[str, Any]:
-    named = source.spec if source.named else None
-    pipelines = {"pipeline": source.pipeline}
-    for member in members:
-        if isinstance(member, PipelineMember) and member.pipeline is not source.pipeline:
-            pipelines["calibrated_pipeline"] = member.pipeline
-    for name, pipeline in pipelines.items():
-        if content := stored(pipeline, named):
-            arrays[name] = np.frombuffer(content, "u1")
-        elif name != "pipeline" or not source.training:
-            raise UserError(
-                f"The pipeline of {source.spec} runs, but can't be stored: it holds a lambda, or a "
-                "type that is neither scikit-learn's, a reviewed one, nor defined in that file."
-            )
-    if source.training:
-        arrays |= {f"training_{name}": array for name, array in vars(source.training).items()}
-    spec = PureWindowsPath(source.spec).name  # a model is for sharing, and its folders are not
-    return {
-        "spec": spec,
-        "n_times": source.n_times,
-        "duration_s": source.duration_s,
-        "asks": sorted(source.asks),
-    }
-
-
-def _members_apart(members: Sequence[Member], prefix: str, arrays: Arrays) -> list[dict[str, Any]]:
-    for number, member in enumerate(members):
-        arrays |= _member_arrays(member, f"{prefix}{number}")
-    return [{f.name: getattr(one, f.name) for f in fields(one) if f.kw_only} for one in members]
-
-
-def _triangles(matrices: np.ndarray) -> np.ndarray:
-    return matrices[..., *np.triu_indices(matrices.shape[-1])]
-
-
-def _member_arrays(member: Member, prefix: str) -> Arrays:
-    if type(member) not in (Linear, LogVariance, NearestMean):
-        raise UserError(
-            f"A {type(member).__name__} can't be saved: a model file holds arrays and no code, so "
-            "it would not decide the same when loaded. Return a plain Linear or NearestMean."
-        )
-    return {f"{prefix}_{name}": array for name, array in member.arrays().items()}
 
 
 def put_together(content: Any, arrays: Arrays, named: str | None) -> Model:
@@ -349,7 +166,7 @@ def _source(header: Header, arrays: Arrays, named: str | None) -> Source:
     if mirror := header.mirror:
         for order, length in ((mirror.channels, size), (mirror.classes, n_classes)):
             _require(sorted(order) == list(range(length)), "its mirror is no permutation")
-    slopes = {key: _array(arrays, f"{side}_slopes", None, 2) for key, side in _SIDES.items()}
+    slopes = {key: _array(arrays, f"{side}_slopes", None, 2) for key, side in SIDES.items()}
     _require(all((table > 0).all() for table in slopes.values()), "a slope is not positive")
     if "window_means" in arrays:
         segments = _numbers(arrays, "window_segments", len(header.features.segments), None, None)
@@ -371,7 +188,7 @@ def _source(header: Header, arrays: Arrays, named: str | None) -> Source:
         )
     trained = {}
     if header.decoder != "sp-mdm":
-        trained = {key: _member(arrays, side, size, n_classes) for key, side in _SIDES.items()}
+        trained = {key: _member(arrays, side, size, n_classes) for key, side in SIDES.items()}
     _require(bool(trained) or header.pull is None, "SP-MDM takes no pull")
     return Source(
         means,
