@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -68,7 +69,9 @@ class WindowProcess:
     def _complaints(self) -> str:
         """Return the end of what the process wrote to its error stream."""
         with contextlib.suppress(OSError):
-            return self._errors.read_text(encoding="utf-8", errors="replace")[-_CAUSE_CHARACTERS:]
+            text = self._errors.read_text(encoding="utf-8", errors="replace")
+            # A crash's report ends with every loaded module, which would crowd out its cause.
+            return re.sub(r"\nExtension modules: .*", "", text)[-_CAUSE_CHARACTERS:]
         return ""
 
     def _start(self) -> None:
