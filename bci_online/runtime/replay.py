@@ -86,8 +86,9 @@ class ReplayPlan:
         """Whether the model has seen any of this EEG, so that the score is no test of it."""
         if any(self.source.trained_on(one.sha256) for one in self.recordings):
             return True
-        pairs = shared_eeg([*self._fingerprints, *self.source.origin.get("fingerprints", ())])
-        return any(ours < len(self.recordings) <= theirs for ours, theirs in pairs)
+        trained = self.source.origin.get("fingerprints", ())
+        pairs = shared_eeg([*trained, *self._fingerprints], n_compared=len(trained))
+        return any(first < len(trained) for first, _ in pairs)
 
     @cached_property
     def _fingerprints(self) -> list[str]:
