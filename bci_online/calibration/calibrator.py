@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bci_online.calibration.drift import DriftWatch
-from bci_online.calibration.rest import FEWEST_REST_S, RestWindows
+from bci_online.calibration.rest import FEWEST_REST_S, NO_REST, RestWindows
 from bci_online.calibration.slice import Slice
 from bci_online.calibration.verdict import Calibration
 from bci_online.decoders.model import Model, Prediction
@@ -17,10 +17,6 @@ from bci_online.eeg.markers import REST
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 
-NO_REST = (
-    "Self-paced commands need the participant's rest, and this model has none for these "
-    "electrodes. Calibrate anew, with --calibration unlabeled."
-)
 _REST_REMEDY = "Self-paced commands need a baseline, or over 5 s from cue to cue. Calibrate so."
 _CHEAP_CHANNELS = 32
 

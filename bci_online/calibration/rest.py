@@ -19,6 +19,10 @@ MEMORY_S = 1.2  # the time constant of the leak
 SIDE_WEIGHT = 0.7  # beside effort
 INTENDED_S = (0.4, 5.1)  # after a cue, the person may be imagining
 FEWEST_REST_S = 10
+NO_REST = (
+    "Self-paced commands need the participant's rest, and this model has none for these "
+    "electrodes. Calibrate anew, with --calibration unlabeled."
+)
 _IMAGERY_S = (0.75, 3.25)
 _BEFORE_CUE_S = 2.0
 _OWN_EFFORT = 1.5  # beside the source's

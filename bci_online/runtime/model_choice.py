@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from bci_online.calibration.calibrator import NO_REST
+from bci_online.calibration.rest import NO_REST
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_file import MODEL_SUFFIX, load_model, model_path
 from bci_online.decoders.pipeline import names_a_file
