@@ -14,7 +14,11 @@ from bci_online import api
 
 STORED = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/eeg.xdf"))
 MODELS = Path(__file__).parent / "stored" / "format-1-models"
-P_LEFT = json.loads((MODELS / "p_left.json").read_text(encoding="utf-8"))
+P_LEFT = {
+    f"{path.parent.name}/{case}": p_left
+    for path in sorted(MODELS.parent.glob("*/p_left.json"))
+    for case, p_left in json.loads(path.read_text(encoding="utf-8")).items()
+}
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
@@ -23,14 +27,17 @@ def test_a_stored_session_replays_with_its_own_model(cli, folder):
     assert_same_predictions(predictions("out"), predictions(folder), tolerance=1e-6)
     assert summary("out")["notes"] == summary(folder)["notes"] != []
     assert predictions("out")[-1]["run"] == predictions(folder)[-1]["run"]
+    for stored in folder.glob("selections.csv"):
+        assert Path("out", stored.name).read_bytes() == stored.read_bytes()
     assert cli("report", folder, "--out", "report.html").exit_code == 0
 
 
 @pytest.mark.parametrize("case", P_LEFT)
-def test_every_decoder_of_format_1_gives_the_probabilities_that_its_release_gave(case):
+def test_every_stored_model_gives_the_probabilities_that_its_release_gave(case):
     name, calibration = case.split()
     settings = {"calibration": calibration, "calibration_trials": 4, "adaptive": False}
-    trials = api.replay(MODELS.with_name("format-1-reused"), model=str(MODELS / name), **settings)
+    model = str(MODELS.parent / name)
+    trials = api.replay(MODELS.with_name("format-1-reused"), model=model, **settings)
     p_left = [trial.probabilities[0] for trial in trials[:6] if trial.prediction]
     assert p_left == pytest.approx(P_LEFT[case], abs=1e-6)
 
