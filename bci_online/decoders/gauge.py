@@ -36,7 +36,7 @@ class Gauge:
 
     def read(self, window: np.ndarray) -> np.ndarray:
         """Return a window's reading along each direction."""
-        return np.tensordot(self.directions, self.tangents(window), 2) - self.centre
+        return (self.directions * self.tangents(window)).sum((1, 2)) - self.centre
 
     def clean(self, windows: np.ndarray) -> np.ndarray:
         """Whether each window is free of artifacts and of NaN."""

@@ -142,22 +142,19 @@ class LinearStack:
         weights = np.stack([one.weight * one.weights for one in members], axis=1)
         self._weights = weights.reshape(len(weights), -1)
         self._bias = sum(one.weight * one.bias for one in members)
-        self._foreseen: tuple[np.ndarray, np.ndarray] | None = None
-
-    def foresee(self, trial: np.ndarray) -> None:
-        """Take the logarithms of one trial's matrices now, in case some of them come again."""
-        matrices = trial[self._segments]
-        self._foreseen = matrices, logm(congruence(matrices, self._projections), self._floor)
+        self._last: tuple[np.ndarray, np.ndarray] | None = None  # a trial's matrices and tangents
 
     def logits(self, trials: np.ndarray, signals: np.ndarray | None = None) -> np.ndarray:
-        """Return the sum of the members' terms."""
+        """Return the sum of the members' terms. A matrix that was foreseen costs nothing more."""
         matrices = trials[..., self._segments, :, :]
-        if self._foreseen and matrices.ndim == 3:
-            seen, tangents = self._foreseen[0], self._foreseen[1].copy()
+        if self._last and matrices.ndim == 3:
+            seen, tangents = self._last[0], self._last[1].copy()
             new = (matrices != seen).any((1, 2))
             tangents[new] = logm(congruence(matrices[new], self._projections[new]), self._floor)
         else:
             tangents = logm(congruence(matrices, self._projections), self._floor)
+        if matrices.ndim == 3:
+            self._last = matrices, tangents
         return np.vecdot(self._weights, tangents.reshape(*trials.shape[:-3], 1, -1)) + self._bias
 
 

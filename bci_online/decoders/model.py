@@ -316,10 +316,9 @@ class Model:
         return Prediction(self.logits(matrices, epoch.data[0]), artifact, gross)
 
     def foresee(self, unfinished: Epoch) -> None:
-        """Work ahead on an epoch's finished windows. That changes no result, only its delay."""
-        for term in self._terms:
-            if isinstance(term, LinearStack):
-                term.foresee(self.matrices(unfinished))
+        """Work ahead on an epoch's finished windows. A user's pipeline is shown only whole ones."""
+        if not (self.source and self.source.reads_samples):
+            self.predict(unfinished)
 
     def _recentered(
         self,

@@ -5,7 +5,9 @@ gained most. A blink or a clench adds power in few directions, while imagery rem
 term's spread hardly depends on the number of channels.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,9 +39,19 @@ class Potato:
 
     def flags(self, matrices: np.ndarray) -> tuple[bool, bool]:
         """Whether one epoch's matrices, (n_segments, p, p), show an artifact, and a gross one."""
-        gains = log_spectrum(matrices[: len(self.radii)], self.whiteners)[:, -1]
+        bands = matrices[: len(self.radii)]
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(self._limits - bands)  # inside, at a tenth of the eigenvalues' cost
+            return False, False
+        gains = log_spectrum(bands, self.whiteners)[:, -1]
         excess = float((gains - self.radii).max())
         return excess > 0, excess > np.log(_GROSS_RATIO)
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        """Each band's most power in every direction."""
+        centres = np.linalg.inv(self.whiteners @ self.whiteners.mT)
+        return np.exp(self.radii)[:, None, None] * centres
 
 
 def noise_floor(matrices: np.ndarray) -> np.ndarray:

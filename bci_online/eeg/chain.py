@@ -3,65 +3,25 @@
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-from scipy.signal import butter, sosfilt
 
 from bci_online.eeg.channels import MIN_CHANNELS
-from bci_online.eeg.features import Epoch, Features, covariance, window_samples
+from bci_online.eeg.features import LATE_S, Epoch, Features, covariance, rows_of, window_samples
+from bci_online.eeg.filters import FilterBank
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import BadSpan, Samples
 from bci_online.eeg.quality import dead_channels
-from bci_online.eeg.timeline import RingBuffer, Timeline
+from bci_online.eeg.ring import RingBuffer
+from bci_online.eeg.timeline import Timeline
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.eeg.units import UnitCheck
 
 SHORT_WINDOW_S = 0.5
 _UNFILTERED_S = 10
 _ABSURD_UV = 1e15  # beyond any unit's mistake; it would ring in the filter for many seconds
-
-
-class FilterBank:
-    """Butterworth band-passes whose output doesn't depend on how the input is chunked.
-
-    Each channel is measured from its first sample, so a DC offset starts no transient. A channel
-    gives zeros while it is NaN, and starts afresh after.
-    """
-
-    def __init__(
-        self, bands: Sequence[tuple[float, float]], order: int, rate: float, n_channels: int
-    ) -> None:
-        self._sections = [butter(order, band, "bandpass", fs=rate, output="sos") for band in bands]
-        self._state = np.zeros((len(bands), order, n_channels, 2))
-        self._zero = np.full((n_channels, 1), np.nan)
-
-    def restart(self) -> None:
-        """Forget the past, as after a gap."""
-        self._zero[:] = np.nan
-
-    def __call__(self, block: np.ndarray) -> np.ndarray:
-        """Filter shape (n_channels, n_times) into shape (n_bands, n_channels, n_times)."""
-        centred = block - self._zero
-        missing = np.isnan(centred)
-        if not missing.any():
-            return self._filter(centred)
-        missing = np.isnan(block)
-        changes = np.flatnonzero((missing[:, 1:] != missing[:, :-1]).any(axis=0)) + 1
-        parts = []
-        for start, stop in pairwise((0, *changes, block.shape[1])):
-            fresh = np.isnan(self._zero[:, 0]) | missing[:, start]
-            self._zero[fresh, 0] = block[fresh, start]
-            self._state[:, :, fresh] = 0
-            parts.append(self._filter(np.nan_to_num(block[:, start:stop] - self._zero)))
-        return np.concatenate(parts, axis=-1)
-
-    def _filter(self, centred: np.ndarray) -> np.ndarray:
-        filtered = np.empty((len(self._sections), *centred.shape))
-        for band, sections in enumerate(self._sections):
-            filtered[band], self._state[band] = sosfilt(sections, centred, zi=self._state[band])
-        return filtered
 
 
 class Signal:
@@ -91,7 +51,9 @@ class Signal:
         n_channels, raw = len(self.channels), self._raw
         self._filter = FilterBank(features.filters, features.order, self.rate, n_channels)
         self.features = features
-        self._filtered = RingBuffer((len(features.filters), n_channels), self.timeline.capacity)
+        self._foreseen: dict[tuple[int, float], np.ndarray] = {}  # by first sample and unit
+        shape = len(features.filters), n_channels
+        self._filtered = RingBuffer(shape, self.timeline.capacity, by_sample=True)
         self._filtered.count = raw.oldest
         self.catch_up()
 
@@ -119,28 +81,23 @@ class Signal:
             self._units_checked = stop
 
     def epoch(self, start: int, stop: int) -> tuple[Epoch, dict[str, TrialStatus]]:
-        """Return these samples as an epoch, and its dead channels."""
+        """Return these samples as an epoch, and its dead channels.
+
+        Old samples stand in for any that are yet to come.
+        """
         self.catch_up()
-        raw = self._raw.read(start, stop)
-        factor = self.units.factor
-        dead = dead_channels((raw if factor == 1 else raw * factor).T, self.rate)
-        epoch = self._epoch_of(self._filtered.read(start, stop))
+        raw, filtered = self._raw.peek(start, stop), self._filtered.peek(start, stop)
+        if (factor := self.units.factor) != 1:
+            raw, filtered = raw * factor, filtered * factor
+        dead = dead_channels(raw.T, self.rate)
+        foreseen = self._foreseen.pop((start, factor), None)
+        sums = self.features.early_sums(filtered, self.rate) if foreseen is None else foreseen
+        if 0 < stop - self._raw.count <= round(LATE_S * self.rate):
+            self._foreseen = {(start, factor): sums}
+        epoch = self.features.epoch(filtered, self.rate, self.channels, self.keeps_samples, sums)
         return epoch, {self.channels[row]: state for row, state in dead.items()}
 
-    def unfinished_epoch(self, start: int, stop: int) -> Epoch:
-        """Return an epoch with zeros for the samples that are yet to come."""
-        self.catch_up()
-        known = self._filtered.read(start, self._filtered.count)
-        missing = np.zeros((*known.shape[:2], stop - self._filtered.count))
-        return self._epoch_of(np.concatenate([known, missing], axis=-1))
-
-    def _epoch_of(self, filtered: np.ndarray) -> Epoch:
-        filtered = filtered if self.units.factor == 1 else filtered * self.units.factor
-        epoch = self.features.epoch(filtered, self.rate, self.channels)
-        kept = filtered[: len(self.features.bands), :, : None if self.keeps_samples else 0]
-        return replace(epoch, data=kept.copy())  # the buffer will be written over
-
-    def short_window(self, stop: int, channels: Sequence[str]) -> np.ndarray | None:
+    def short_window(self, stop: int, channels: tuple[str, ...]) -> np.ndarray | None:
         """Return each whole band's covariance over the `SHORT_WINDOW_S` before a sample.
 
         None if samples are missing. A dead channel has NaN on the diagonal.
@@ -149,12 +106,12 @@ class Signal:
         if start < 0 or self.timeline.fault(start, stop):
             return None
         self.catch_up()
-        rows = (
-            slice(None) if channels == self.channels else list(map(self.channels.index, channels))
-        )
-        raw = self._raw.read(start, stop)[rows] * self.units.factor
+        raw = self._raw.read(start, stop) * self.units.factor
         stride = self.features.stride(self.rate)
-        bands = self._filtered.read(start, stop)[: len(self.features.bands), rows, ::stride]
+        bands = self._filtered.read(start, stop)[: len(self.features.bands), :, ::stride]
+        if channels != self.channels:
+            rows = rows_of(self.channels, channels)
+            raw, bands = raw[rows], bands[:, rows]
         window = covariance(bands * self.units.factor)
         for row in dead_channels(raw.T, self.rate):
             window[:, row, row] = np.nan
@@ -203,7 +160,6 @@ class _Cue:
     time: float
     label: str
     sample: int | TrialStatus | None = None
-    previewed: bool = False
 
 
 class Chain:
@@ -243,23 +199,18 @@ class Chain:
             return 0
         timeline = self.signal.timeline
         length = window_samples(self.signal.features.span, timeline.rate)[1]
-        if self.cues and isinstance(sample := self.cues[0].sample, int):
-            length += sample - timeline.count
+        if samples := self.next_epoch():
+            length = samples[1] - timeline.count
         elif length <= 0:  # an epoch from before its cue is for training, and can wait
             return timeline.room
         return max(1, min(timeline.room, length))
 
-    def preview(self) -> Epoch | None:
-        """Return the next epoch once, unfinished, when all that it lacks is in its last window."""
+    def next_epoch(self) -> tuple[int, int] | None:
+        """Return the first sample of the next epoch and the one after its last, once known."""
         if not (self.signal and self.cues and isinstance(sample := self.cues[0].sample, int)):
             return None
-        timeline, cue = self.signal.timeline, self.cues[0]
-        start, stop = (sample + n for n in window_samples(self.signal.features.span, timeline.rate))
-        due = 0 < stop - timeline.count <= SHORT_WINDOW_S / 2 * timeline.rate
-        if cue.previewed or not (due and timeline.times.oldest <= start < timeline.count):
-            return None
-        cue.previewed = True
-        return self.signal.unfinished_epoch(start, stop)
+        first, end = window_samples(self.signal.features.span, self.signal.rate)
+        return sample + first, sample + end
 
     def pop(self, give_up: TrialStatus | None = None) -> Cut | None:
         """Cut the earliest cue if it is due. With ``give_up``, that is its fault if it isn't."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, Self
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -12,6 +12,7 @@ from bci_online.errors import UserError
 
 Window = tuple[float, float]
 RIDGE = 0.001
+LATE_S = 0.45  # all of an epoch but so much can be summed before it ends
 _FLOOR = 1e-30  # keeps even an epoch of zeros positive definite
 _SAMPLES_PER_CYCLE = 4
 
@@ -47,9 +48,15 @@ class Epoch:
         """Keep these channels, in this order."""
         if tuple(channels) == self.channels:
             return self
-        rows = [self.channels.index(name) for name in channels]
-        scatter = np.ascontiguousarray(self.scatter[:, rows][:, :, rows])
-        return Epoch(self.data[:, rows], self.rate, tuple(channels), scatter, self.lengths)
+        rows = rows_of(self.channels, tuple(channels))
+        scatter = self.scatter.take(rows, 1).take(rows, 2)
+        return Epoch(self.data.take(rows, 1), self.rate, tuple(channels), scatter, self.lengths)
+
+
+@lru_cache
+def rows_of(cap: tuple[str, ...], channels: tuple[str, ...]) -> np.ndarray:
+    """Return where these channels are in a cap."""
+    return np.array([cap.index(name) for name in channels], int)
 
 
 def covariance(signals: np.ndarray) -> np.ndarray:
@@ -60,9 +67,12 @@ def covariance(signals: np.ndarray) -> np.ndarray:
 def _regularised(scatter: np.ndarray, oas_lengths: np.ndarray | None = None) -> np.ndarray:
     """Add a ridge, which serves any sampling rate, or shrink by OAS as scikit-learn does."""
     n_channels = scatter.shape[-1]
-    power = np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] / n_channels + _FLOOR
+    power = scatter.trace(0, -2, -1)[..., None, None] / n_channels + _FLOOR
     if oas_lengths is None:
-        return scatter + RIDGE * power * np.eye(n_channels)
+        ridged = scatter.copy()
+        diagonals = ridged.reshape(*scatter.shape[:-2], 1, n_channels**2)[..., :: n_channels + 1]
+        diagonals += RIDGE * power
+        return ridged
     squares = np.mean(scatter**2, axis=(-2, -1), keepdims=True)
     spread = (oas_lengths[:, None, None] + 1) * (squares - power**2 / n_channels)
     share = (squares + power**2) / np.maximum(spread, squares + power**2)
@@ -147,25 +157,63 @@ class Features(BaseModel):
         """Return the step between the samples that a covariance needs."""
         return max(1, int(rate / (_SAMPLES_PER_CYCLE * self.highest)))
 
-    def epoch(self, data: np.ndarray, rate: float, channels: tuple[str, ...]) -> Epoch:
-        """Take the filtered samples of the `span`, (n_filters, n_channels, n_times)."""
-        stride = self.stride(rate)
-        origin = window_samples(self.span, rate)[0]
-        scatter, lengths = [], []
-        for band, window in self.segments:
-            start, stop = window_samples(window, rate)
-            signal = data[self.filters.index(band), :, start - origin : stop - origin]
-            if self.covariance == "oas":  # it depends on the number of samples, so it gets them all
+    def early_sums(self, data: np.ndarray, rate: float) -> np.ndarray:
+        """Sum each segment's products, up to `LATE_S` before the end of the filtered `span`."""
+        places = _places(self, rate).early
+        sums = np.empty((len(places), data.shape[1], data.shape[1]))
+        for place, out in zip(places, sums, strict=True):
+            np.matmul(data[place], data[place].T, out=out)
+        return sums
+
+    def epoch(
+        self,
+        data: np.ndarray,
+        rate: float,
+        channels: tuple[str, ...],
+        samples: bool = True,
+        early_sums: np.ndarray | None = None,
+    ) -> Epoch:
+        """Take the filtered `span`, (n_filters, n_channels, n_times), and keep its ``samples``."""
+        _, late, lengths = _places(self, rate)
+        scatter = self.early_sums(data, rate) if early_sums is None else early_sums.copy()
+        for segment, place in late.items():
+            signal = data[place]
+            if self.covariance == "oas":
                 signal = signal - signal.mean(-1, keepdims=True)
-            else:
-                signal = np.ascontiguousarray(signal[:, ::stride])
-            lengths.append(signal.shape[1])
-            scatter.append(signal @ signal.T / signal.shape[1])
-        return Epoch(data, rate, channels, np.array(scatter), np.array(lengths))
+            scatter[segment] += signal @ signal.T
+        scatter /= lengths[:, None, None]
+        kept = data[: len(self.bands), :, : None if samples else 0].copy()
+        return Epoch(kept, rate, channels, scatter, lengths)
 
     def matrices(self, epoch: Epoch) -> np.ndarray:
         """Return an epoch's covariances, (n_segments, n_channels, n_channels)."""
         return _regularised(epoch.scatter, epoch.lengths if self.covariance == "oas" else None)
+
+
+class _Places(NamedTuple):
+    """Each segment's indices into the filtered span, and its number of samples."""
+
+    early: list[tuple[int, slice, slice]]
+    late: dict[int, tuple[int, slice, slice]]
+    lengths: np.ndarray
+
+
+@lru_cache
+def _places(features: Features, rate: float) -> _Places:
+    origin, end = window_samples(features.span, rate)
+    stride, n_early = features.stride(rate), end - origin - round(LATE_S * rate)
+    if features.covariance == "oas":  # it depends on the samples' number and mean, so it gets all
+        stride, n_early = 1, 0
+    early, late, lengths = [], {}, []
+    for segment, (band, window) in enumerate(features.segments):
+        start, stop = (sample - origin for sample in window_samples(window, rate))
+        split = start + stride * len(range(start, min(stop, n_early), stride))
+        rows = features.filters.index(band), slice(None)
+        early.append((*rows, slice(start, split, stride)))
+        if split < stop:
+            late[segment] = (*rows, slice(split, stop, stride))
+        lengths.append(len(range(start, stop, stride)))
+    return _Places(early, late, np.array(lengths))
 
 
 def signals_of(epochs: Sequence[Epoch]) -> np.ndarray:

@@ -13,8 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.spatial import KDTree
 
-from bci_online.eeg.chain import FilterBank
 from bci_online.eeg.channels import is_site, resolve_labels
+from bci_online.eeg.filters import FilterBank
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Input, Opened, Samples
 

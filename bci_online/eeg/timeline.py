@@ -1,11 +1,12 @@
 """What the time stamps say: where a marker falls, and about gaps, losses and the true rate."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 
 import numpy as np
-from numpy.typing import DTypeLike
 
+from bci_online.eeg.ring import RingBuffer
 from bci_online.eeg.trial_status import TrialStatus
 
 HISTORY_S = 30  # how far back a late marker may point
@@ -17,40 +18,6 @@ _SMALLEST_LOSS_S = 0.005
 _CLOCK_DRIFT = 0.001  # this much slowness, per second, is the amplifier's crystal and not a loss
 _SMALLEST_STEP_BACK_S = 0.1
 STEPPED_BACK = "The EEG's time stamps step back"
-_GAP, _WRONG_RATE = 1, 2
-
-
-class RingBuffer:
-    """Keeps the last ``capacity`` samples of an array whose last axis is time."""
-
-    def __init__(self, shape: tuple[int, ...], capacity: int, dtype: DTypeLike = float) -> None:
-        self._data = np.zeros((*shape, capacity), dtype)
-        self._capacity = capacity
-        self.count = 0
-
-    @property
-    def oldest(self) -> int:
-        """The number of the oldest sample still held."""
-        return max(0, self.count - self._capacity)
-
-    def write(self, block: np.ndarray) -> None:
-        """Append up to ``capacity`` samples."""
-        start, length = self.count % self._capacity, block.shape[-1]
-        fits = min(length, self._capacity - start)
-        self._data[..., start : start + fits] = block[..., :fits]
-        if fits < length:
-            self._data[..., : length - fits] = block[..., fits:]
-        self.count += length
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        """Return samples ``start`` to ``stop``, as a view where they are in one piece."""
-        if not self.oldest <= start <= stop <= self.count:
-            raise IndexError(f"Samples {start} to {stop} are not in the buffer.")
-        first = start % self._capacity
-        overhang = first + stop - start - self._capacity
-        if overhang <= 0:
-            return self._data[..., first : first + stop - start]
-        return np.concatenate((self._data[..., first:], self._data[..., :overhang]), axis=-1)
 
 
 class Timeline:
@@ -67,7 +34,8 @@ class Timeline:
         self.block = math.ceil(rate)
         self.capacity = self.block * (HISTORY_S + 2)
         self.times = RingBuffer((), self.capacity)
-        self._flags = RingBuffer((), self.capacity, np.uint8)
+        self._after_gaps: list[int] = []  # the samples in the ring that follow one
+        self._wrong_blocks = bytearray()  # whether the rate was wrong as each block began
         self.latest = -math.inf
         self.gaps = 0
         self.measured_rate: float | None = None
@@ -136,12 +104,14 @@ class Timeline:
         else:
             jumps[0] -= self._last
         gaps = ((jumps > self._tolerance) | (jumps < -_CERTAIN_GAP_S)).nonzero()[0].tolist()
-        flags = np.full(len(times), _WRONG_RATE * self.wrong_rate, np.uint8)
         since_reset = times
-        if jumps.min() < -_SMALLEST_STEP_BACK_S:
-            self._fell_at = self.count + int(jumps.argmin())
+        if jumps[least := jumps.argmin()] < -_SMALLEST_STEP_BACK_S:
+            self._fell_at = self.count + int(least)
+        if self.count % self.block == 0:
+            self._wrong_blocks.append(self.wrong_rate)
+        del self._after_gaps[: bisect_left(self._after_gaps, self.times.oldest)]
         for position in gaps:
-            flags[position] |= _GAP
+            self._after_gaps.append(self.count + position)
             # Until the jitter is known, a jump is distrusted but not reported.
             if self.count >= self.block or abs(jumps[position]) > _CERTAIN_GAP_S:
                 self.gaps += 1
@@ -155,7 +125,6 @@ class Timeline:
         self.latest = max(self.latest, float(since_reset.max()))
         self._last = float(times[-1])
         self.times.write(times)
-        self._flags.write(flags)
         if self.count % self.block == 0:
             self._close_block()
         return gaps
@@ -174,14 +143,14 @@ class Timeline:
 
     def fault(self, start: int, stop: int) -> TrialStatus | None:
         """Return ``rate`` or ``gap`` if these samples can't be taken as evenly spaced."""
-        flags = self._flags.read(start, stop)
-        if flags[-1] & _WRONG_RATE:
+        if self._wrong_blocks[(stop - 1) // self.block]:
             return TrialStatus.RATE
-        return TrialStatus.GAP if (flags & _GAP).any() else None
+        gaps = self.gaps_since(start)
+        return TrialStatus.GAP if gaps and gaps[0] < stop - start else None
 
     def gaps_since(self, start: int) -> list[int]:
         """Return the positions that follow a gap, counted from this sample."""
-        return (self._flags.read(start, self.count) & _GAP).nonzero()[0].tolist()
+        return [one - start for one in self._after_gaps[bisect_left(self._after_gaps, start) :]]
 
     def _lag(self, start: int) -> np.ndarray:
         """Return how far the clock is ahead of the sample count, from ``start`` until now."""

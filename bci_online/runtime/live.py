@@ -4,6 +4,7 @@ import contextlib
 import math
 import statistics
 import threading
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from bci_online.files.allocation import allocated
 from bci_online.files.folder import RECORDING, claim_folder, minutes_of_space, set_aside
 from bci_online.files.recorder import Recorder
 from bci_online.runtime.conductor import Conductor
+from bci_online.runtime.foresight import Foresight
 from bci_online.runtime.model_choice import load_own, open_model, resolved
 from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
@@ -41,6 +43,7 @@ from bci_online.simulation.rehearsal import RehearsalSource, rehearsal_settings
 
 _FEWEST_MINUTES, _AMPLE_MINUTES = 10, 120
 _FIRST_CUE_S = 30  # after a run's first marker, which may begin a baseline
+_SENDING_S = 0.0003  # for which a decision leaves the cores to the threads that send it
 _BEHIND_S = 0.25  # sliding windows are skipped while samples have waited this long
 
 
@@ -95,6 +98,7 @@ class LiveSession(ShownSession):
         )
         self._ends_at = local_clock() + (settings.duration or math.inf)
         self._arrived = 0.0
+        self._foresight = Foresight(engine)
         self._pulse_due, self._receiving = 0.0 if settings.send else math.inf, True
         self._latencies: list[float] = []
         self._cap: CapMonitor | None = None
@@ -133,11 +137,12 @@ class LiveSession(ShownSession):
                 self._feed(message, arrived)
             case Notice():
                 self.engine.emit(message)
-            case Painted(number, time) if number == self.scene.number:
-                self._conductor.painted(time)
+            case Painted(number, at) if number == self.scene.number:
+                self._conductor.painted(at)
 
     def tick(self, now: float) -> float:
         self._conductor.tick(now)
+        self._foresight.tick(now)
         if self._conductor.awaits_paint and not self.host.windows:
             self._conductor.painted(local_clock())
         self.over |= now >= self._ends_at
@@ -146,7 +151,7 @@ class LiveSession(ShownSession):
             self._pulse_due = now + 1 if self.settings.send else math.inf
             self._receiving = receiving
             self.engine.emit(Pulse(receiving))
-        return min(self._conductor.due, self._ends_at, self._pulse_due)
+        return min(self._conductor.due, self._ends_at, self._pulse_due, self._foresight.due)
 
     def finish(self) -> None:
         self.over = True
@@ -191,6 +196,8 @@ class LiveSession(ShownSession):
         self.engine.sliding = local_clock() - arrived < _BEHIND_S
         self.engine.feed(item)
         self._show_traces(item)
+        if isinstance(item, Samples):
+            self._foresight.take(len(item.stamps), self._eeg.header.rate, arrived)
         if isinstance(item, Opened):
             self._cap = CapMonitor(item.header)
             if self.engine.status().state is State.CAP_CHECK:
@@ -211,6 +218,9 @@ class LiveSession(ShownSession):
 
     def _take(self, event: Event) -> None:
         """Record, show and follow one of the engine's events."""
+        if isinstance(event, Trial) and event.prediction:
+            self._latencies.append(1000 * (local_clock() - self._arrived))
+            time.sleep(_SENDING_S)
         if decision := decision_of(event, self.engine.source.classes, self.settings.self_paced):
             self._recorder.put_decision(*decision)
         self._show_event(event, follow_cues=self.settings.markers is not None)
@@ -218,8 +228,6 @@ class LiveSession(ShownSession):
         if not (unseen and isinstance(event, Trial) and event.phase == "test"):
             self.host.say(event)
         match event:
-            case Trial(prediction=str()):
-                self._latencies.append(1000 * (local_clock() - self._arrived))
             case StateChanged(_, Start() | Recalibrate()) if not (
                 self.over or self.settings.markers
             ):

@@ -131,6 +131,21 @@ class Engine:
         self._settle()
         self._wanted = 0
 
+    def samples_missing(self) -> int | None:
+        """Return how many more samples the next decision needs, if one is coming."""
+        chain = self._intake.chain
+        if not (self._calibrator.model and chain.signal and (samples := chain.next_epoch())):
+            return None
+        return samples[1] - chain.signal.timeline.count - sum(len(one.stamps) for one in self._held)
+
+    def foresee(self) -> None:
+        """Decide the unfinished epoch and tell nobody. That changes no result, only its delay."""
+        self._release()
+        chain, model = self._intake.chain, self._calibrator.model
+        if model and chain.signal and (samples := chain.next_epoch()):
+            with contextlib.suppress(Exception):  # the decision itself will meet it, and say so
+                model.foresee(chain.signal.epoch(*samples)[0])
+
     def status(self) -> Status:
         """Return a frozen snapshot."""
         intake, calibrator = self._intake, self._calibrator
@@ -331,9 +346,6 @@ class Engine:
                     sliding.read(chain.signal, since, chain.origin or 0, model, state, self._run)
             for notice in self._watch(chain.signal):
                 self.emit(notice)
-        if self.sliding and self._calibrator.model and (unfinished := chain.preview()):
-            with contextlib.suppress(Exception):  # the decision itself will meet it, and say so
-                self._calibrator.model.foresee(unfinished)
         self._wanted = chain.samples_until_due()
         if chain.signal and sliding.model(self._state):
             hop = sliding.hop(header.rate)
@@ -367,8 +379,8 @@ class Engine:
         decision = self.source.classes[chances.index(max(chances))] if chances else None
         cue = (self._run, number, cut.onset_s, phase, cut.label)
         overlaps = self._overlaps(self._run, cut.onset_s, calibrator.basis.features.window)
-        trial = Trial(*cue, status, cut.cue_time, cut.end_time, decision, chances, overlaps)
-        self._trials.append(replace(trial, model=calibrator.number) if prediction else trial)
+        decided = (decision, chances, overlaps, calibrator.number if prediction else None)
+        self._trials.append(Trial(*cue, status, cut.cue_time, cut.end_time, *decided))
         if not in_slice:
             self._tell_trials()
         self.emit(events.Epoched(number, cut, in_slice))

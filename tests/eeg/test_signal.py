@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.signal import butter, sosfilt
 
-from bci_online.eeg.chain import FilterBank
 from bci_online.eeg.clocks import Track
+from bci_online.eeg.filters import FilterBank
 from bci_online.eeg.header import StreamHeader
 from bci_online.eeg.inputs import Opened, Samples
 from bci_online.eeg.quality import dead_channels
-from bci_online.eeg.timeline import RingBuffer
+from bci_online.eeg.ring import RingBuffer
 
 RATE = 250
 
@@ -29,6 +29,25 @@ def test_the_filter_is_a_causal_butterworth_that_ignores_dc():
     signal[:, 0] = 0
     expected = sosfilt(butter(4, (8, 30), "bandpass", fs=RATE, output="sos"), signal)
     np.testing.assert_allclose(filtered(signal + 190_000), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_channels", [1, 21])
+@pytest.mark.parametrize(
+    ("band", "order", "rate"), [((8, 30), 1, 125), ((2, 7), 4, 2000), ((0.1, 4), 8, 16384)]
+)
+def test_any_filter_equals_scipys_and_has_the_same_bits_in_any_chunks(
+    band, order, rate, n_channels
+):
+    random = np.random.default_rng(0)
+    signal = random.normal(size=(n_channels, 4 * rate)).cumsum(1)
+    expected = sosfilt(
+        butter(order, band, "bandpass", fs=rate, output="sos"), signal - signal[:, :1]
+    )
+    whole, chunked = (FilterBank([band, (13, 30)], order, rate, n_channels) for _ in range(2))
+    parts = np.split(signal, np.unique(random.integers(1, 4 * rate, 200)), axis=1)
+    joined = np.concatenate(list(map(chunked, parts)), axis=-1)
+    np.testing.assert_array_equal(joined, whole(signal))
+    np.testing.assert_allclose(joined[0], expected, atol=1e-5 * expected.std())
 
 
 @pytest.mark.parametrize("seed", range(5))
