@@ -7,9 +7,10 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 _WAITS_S = (0.0, 0.05, 0.2)  # a virus scanner holds a new file for a moment
 
@@ -32,13 +33,16 @@ class LockedFile(PermissionError):
         return type(self), (self.path, self.spare)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace ``path`` in one step, creating its folder if need be."""
+def write_atomically(path: Path, content: bytes | Callable[[BinaryIO], None]) -> None:
+    """Replace ``path`` in one step, with bytes or with what a function writes. Make its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            if callable(content):
+                content(file)
+            else:
+                file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if not _replace(draft, path):

@@ -1,5 +1,6 @@
 """Using this machine's cores for work on data that is too large to copy."""
 
+import math
 import multiprocessing
 import os
 import sys
@@ -8,9 +9,12 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 _MOST_WORKERS = 8
+_LARGE_MATRIX = 100  # rows, from which a thread costs less than it saves
 _inherited: list[Any] = []  # in a forked worker: the work, and its items
 
 
@@ -22,7 +26,7 @@ def side_by_side(
 
     Forked workers share the data and start at once. Where forking isn't safe, threads do the work.
     """
-    n_workers = min(n_workers or min(os.cpu_count() or 1, _MOST_WORKERS), len(items))
+    n_workers = min(n_workers or _n_cores(), len(items))
     if n_workers < 2 or _inherited:
         yield map(work, items)
         return
@@ -38,6 +42,24 @@ def side_by_side(
         yield results
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def matrix_by_matrix(work: Callable[..., np.ndarray], *stacks: np.ndarray) -> np.ndarray:
+    """Return ``work`` of stacks of matrices. Large ones go to threads, which changes no bit."""
+    if stacks[-1].shape[-1] < _LARGE_MATRIX:
+        return work(*stacks)
+    shape = np.broadcast_shapes(*(stack.shape[:-2] for stack in stacks))
+    if math.prod(shape) < 2:
+        return work(*stacks)
+    whole = [np.broadcast_to(stack, shape + stack.shape[-2:]) for stack in stacks]
+    with ThreadPoolExecutor(_n_cores()) as pool:  # LAPACK lets other threads run
+        done = pool.map(lambda at: work(*(stack[at] for stack in whole)), np.ndindex(shape))
+        results = np.array(list(done))
+    return results.reshape(shape + results.shape[1:])
+
+
+def _n_cores() -> int:
+    return min(os.cpu_count() or 1, _MOST_WORKERS)
 
 
 def forks() -> bool:

@@ -3,6 +3,7 @@
 python benchmarks/offline.py FOLDER_OF_63_PEOPLE
 """
 
+import io
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from synthetic import PROGRAM
 
-from bci_online.decoders.model_file import load_model, model_bytes
+from bci_online.decoders.model_file import load_model, write_model
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 from bci_online.eeg.features import covariance
 from bci_online.threads import one_thread
@@ -48,7 +49,8 @@ def refits():
         model = model.update(*block)
         took = 1000 * (time.perf_counter() - started)
         if limit := {500: 100, 5000: 1000}.get(n_seen):
-            size = len(model_bytes(model)) / 1e6
+            write_model(model, file := io.BytesIO())
+            size = file.tell() / 1e6
             print(f"A refit after {n_seen} trials: {took:.0f} ms (limit {limit}), {size:.0f} MB")
 
 

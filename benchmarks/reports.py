@@ -12,16 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from synthetic import ONE_THREAD, timed, write_recording
+from synthetic import ONE_THREAD, row, timed, write_recording
 
 from bci_online.devices.confine import confine_to_this_machine
 
 N_PEOPLE, N_DAYS = 20, 10
-
-
-def row(title, value, unit, limit=None):
-    verdict = "" if limit is None else f"limit {limit:g}: {'met' if value <= limit else 'MISSED'}"
-    print(f"{title:66} {value:7.1f} {unit:3} {verdict}", flush=True)
 
 
 def long_recording(folder):

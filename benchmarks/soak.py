@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pylsl
-from synthetic import PROGRAM
+from synthetic import PROGRAM, row
 
 from bci_online.devices.confine import confine_to_this_machine
 from bci_online.eeg.inputs import Samples
@@ -58,6 +58,9 @@ with tempfile.TemporaryDirectory() as folder:
         [one.values[:, -1].copy() for one in inputs if isinstance(one, Samples)]
     )
 
-in_order, growth = np.array_equal(counter, np.arange(total)), max(memory) - memory[0]
-print(f"{total} samples sent, {len(counter)} recorded, all in order: {in_order}")
-print(f"memory {memory[0]:.0f} MB after a minute, at most {growth:.1f} MB more; CPU {cpu:.0f}%")
+lost = total - np.sum(counter[:total] == np.arange(len(counter[:total])))
+row(f"Samples lost or out of place, of {total}", lost, "", 0)
+row("CPU, of one core", cpu, "%")
+for number, part in enumerate(np.array_split(memory, 7), 1):
+    row(f"Median memory in seventh {number}, after the first minute", np.median(part), "MB")
+row("The most memory beyond that after a minute", max(memory) - memory[0], "MB", memory[0] // 10)

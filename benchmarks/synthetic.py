@@ -1,4 +1,4 @@
-"""Recordings of any size for the benchmarks, and a way to time a command."""
+"""Recordings of any size for the benchmarks, a way to time a command, and a row of results."""
 
 import subprocess
 import sys
@@ -41,6 +41,23 @@ def write_recording(path, seconds, n_channels, rate, seed=0):
             for part in np.array_split(np.arange(len(values)), 2 * TRIAL_S):
                 file.write(xdf.numeric_samples(1, "float32", stamps[part], values[part]))
     return path
+
+
+def row(title, value, unit, limit=None, at_least=None):
+    """Print a figure, with its limit and whether that is met."""
+    verdict = ""
+    if limit is not None:
+        verdict = f"at most {limit:g}: {'met' if value <= limit else 'MISSED'}"
+    if at_least is not None:
+        verdict = f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
+    print(f"{title:66} {value:9.1f} {unit:3} {verdict}", flush=True)
+
+
+def many_channels(folder, n_channels):
+    """Write 16 people with 12 trials each."""
+    for seed in range(16):
+        write_recording(folder / str(seed) / "eeg.xdf", 96, n_channels, 125, seed + 1)
+    return folder
 
 
 def timed(*args, cwd=None):

@@ -1,6 +1,7 @@
 """Synthetic recordings, and ways to wait for and read what a session does."""
 
 import csv
+import io
 import json
 import time
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bci_online.decoders.model_file import load_model
+from bci_online.decoders.model_file import load_model, write_model
 from bci_online.eeg.header import SIMULATED_SOURCE, StreamHeader
 from bci_online.eeg.inputs import Marker, Opened, Samples
 from bci_online.eeg.markers import TRIAL_END
@@ -146,6 +147,11 @@ def record_session(inputs, simulated=False, watch=id, **changes):
     recorder.close()
     results.close(complete=True)
     return folder
+
+
+def model_bytes(model):
+    write_model(model, file := io.BytesIO())
+    return file.getvalue()
 
 
 def of_kind(events, kind):

@@ -173,6 +173,7 @@ class Calibrator:
         if not (channels := self.slice_channels()):
             return
         self._calibrated_on = self._rate, self._offered
+        self.source.prepare(channels)
         extended, complete = self.slice.extended, self.slice.complete(channels, replacing)
         if not extended and (lacking := self.slice.lacking(channels)):
             self._warn(

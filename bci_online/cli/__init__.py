@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -45,6 +47,7 @@ def main(context: click.Context) -> None:
 
     With no command, opens the operator's window. Try `bci-online demo` first.
     """
+    atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by 0.5 s
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a pipe on Windows is not UTF-8
     if context.invoked_subcommand is None:

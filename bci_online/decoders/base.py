@@ -28,6 +28,7 @@ from bci_online.parallel import side_by_side
 Caps = Sequence[np.ndarray]  # each is the rows of its channels, and the smallest comes first
 _SLICE_TRIALS = 12
 _SCALING_SUBJECTS, _SCALING_TRIALS = 32, 2000  # more would cost time, and change little
+_SCALING_CHANNELS = 64  # with more, each subject costs so much that fewer are taken
 
 
 def as_matrices(X: np.ndarray) -> np.ndarray:
@@ -254,6 +255,7 @@ class Decoder(ClassifierMixin, BaseEstimator):
         class_means = np.array([one.class_means for one in subjects])
         counts = np.array([one.counts for one in subjects])
         source = Source(means, class_means, counts, self.mirror, self.components, self.pull)
+        source.made_of(subjects)
         if self.by_subject:
             return source
         trained = {aligned: self._pooled(subjects, source, aligned) for aligned in sides}
@@ -284,7 +286,8 @@ def _slope(
     """Treat each held-out subject as a session would, and fit the slope to their scores."""
     scores, labels = [], []
     n_trials = sum(len(one.labels) for _, held in folds for one in held)
-    skip = 1 + sum(len(held) for _, held in folds) // _SCALING_SUBJECTS
+    most = _SCALING_SUBJECTS * min(1, _SCALING_CHANNELS / len(rows))
+    skip = 1 + int(sum(len(held) for _, held in folds) / most)
     stride = 1 + n_trials // skip // _SCALING_TRIALS
     for source, held in folds:
         for subject in held[::skip]:

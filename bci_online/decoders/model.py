@@ -315,6 +315,11 @@ class Model:
         artifact, gross = potato.flags(matrices) if potato else (False, False)
         return Prediction(self.logits(matrices, epoch.data[0]), artifact, gross)
 
+    def prepare(self, channels: Sequence[str]) -> None:
+        """Work ahead on a calibration on these channels, so that no decision waits as long."""
+        if self.source:
+            self.source.prepare(self.rows(self.in_order(channels)))
+
     def foresee(self, unfinished: Epoch) -> None:
         """Work ahead on an epoch's finished windows. A user's pipeline is shown only whole ones."""
         if not (self.source and self.source.reads_samples):

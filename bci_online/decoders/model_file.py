@@ -4,9 +4,10 @@ import io
 import json
 import zipfile
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tokenize import TokenError
+from typing import BinaryIO
 
 import numpy as np
 from pydantic import ValidationError
@@ -34,10 +35,9 @@ _DAMAGE = (
 )
 
 
-def model_bytes(model: Model) -> bytes:
-    """Return a model's file. The same model always gives the same bytes."""
+def write_model(model: Model, content: BinaryIO) -> None:
+    """Write into an empty file. The same model always gives the same bytes."""
     header, arrays = take_apart(model)
-    content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(_entry(_HEADER), json.dumps(header, sort_keys=True))
         for name, array in sorted(arrays.items()):
@@ -46,7 +46,6 @@ def model_bytes(model: Model) -> bytes:
                 np.lib.format.write_array(file, np.ascontiguousarray(array, kind), (1, 0))
     if content.tell() > MAX_BYTES:
         raise UserError(f"The model would exceed {MAX_BYTES >> 20} MB. Use fewer --channels.")
-    return content.getvalue()
 
 
 def _entry(name: str) -> zipfile.ZipInfo:
@@ -65,7 +64,7 @@ def save_model(model: Model, path: str | Path) -> None:
     path : str or Path
         Exactly where it goes. No suffix is added.
     """
-    write_atomically(Path(path), model_bytes(model))
+    write_atomically(Path(path), partial(write_model, model))
 
 
 def model_path(name_or_path: str | Path) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bci_online.decoders.geometry import triangles
 from bci_online.decoders.members import Linear, LogVariance, Member, NearestMean
 from bci_online.decoders.model import Model
 from bci_online.decoders.model_header import (
@@ -35,7 +36,7 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
     arrays: Arrays = {}
     if source := model.source:
         arrays["counts"], header["source_classes"] = source.counts, source.classes
-        arrays |= {"means": _triangles(source.means), "class_means": _triangles(source.class_means)}
+        arrays |= {"means": triangles(source.means), "class_means": triangles(source.class_means)}
         if isinstance(source, PipelineSource):
             header["pipeline"] = _pipeline_apart(
                 source, model.members if model.target else (), arrays
@@ -63,7 +64,7 @@ def take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
             ],
         }
         for number, block in enumerate(learnt.blocks):
-            arrays[f"block{number}_trials"] = _triangles(block.trials)
+            arrays[f"block{number}_trials"] = triangles(block.trials)
             arrays[f"block{number}_logits"] = block.logits
             arrays[f"block{number}_labels"] = block.labels
     return header, arrays
@@ -75,8 +76,8 @@ def _source_apart(source: Source, arrays: Arrays) -> dict[str, Any]:
     for aligned, member in source.trained.items():
         arrays |= _member_arrays(member, SIDES[aligned])
     if isinstance(source, WindowedSource):
-        arrays["window_references"] = _triangles(source.references)
-        arrays["window_means"] = _triangles(source.window_means)
+        arrays["window_references"] = triangles(source.references)
+        arrays["window_means"] = triangles(source.window_means)
         arrays |= {"window_segments": source.segments, "window_weights": source.weights}
     mirror = source.mirror and asdict(source.mirror)
     return {"mirror": mirror, "components": source.components, "pull": source.pull}
@@ -113,10 +114,6 @@ def _members_apart(members: Sequence[Member], prefix: str, arrays: Arrays) -> li
     for number, member in enumerate(members):
         arrays |= _member_arrays(member, f"{prefix}{number}")
     return [{f.name: getattr(one, f.name) for f in fields(one) if f.kw_only} for one in members]
-
-
-def _triangles(matrices: np.ndarray) -> np.ndarray:
-    return matrices[..., *np.triu_indices(matrices.shape[-1])]
 
 
 def _member_arrays(member: Member, prefix: str) -> Arrays:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -163,18 +163,41 @@ class Source:
 
         With a person's slice and its ``recentering``, they score that person's recentered matrices.
         """
-        aligned = recentering is not None
-        if (key := (rows.tobytes(), aligned)) not in self._made:
-            self._made[key] = self.member(rows, aligned).times(self.slope(len(rows), aligned))
+        member = self._scaled_member(rows, recentering is not None)
         if recentering is None or self.pull is None:
-            return (self._made[key],)
+            return (member,)
         # +Reg moves a person's mean elsewhere than to the identity.
         root = np.linalg.inv(recentering[0])
-        return (self._made[key].behind(root @ alignment(root @ root, self.means, self.pull)),)
+        return (member.behind(root @ alignment(root @ root, self.means, self.pull)),)
+
+    def prepare(self, rows: np.ndarray) -> None:
+        """Work out now what a calibration on this cap will need of the source alone."""
+        if self.any_cap:
+            self._scaled_member(rows, aligned=True)
+
+    def _scaled_member(self, rows: np.ndarray, aligned: bool) -> Member:
+        if (key := (rows.tobytes(), aligned)) not in self._made:
+            self._made[key] = self.member(rows, aligned).times(self.slope(len(rows), aligned))
+        return self._made[key]
 
     @cached_property
     def _made(self) -> dict[Any, Any]:
         return {}
+
+    def made_of(self, subjects: Sequence[Subject]) -> Self:
+        """Share what is worked out for each of these subjects with their other folds' sources."""
+        self._made["kept"] = [subject.kept for subject in subjects]
+        return self
+
+    def by_subject(self, key: tuple[Any, ...], work: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Return what ``work`` gives for an index of subjects, each of whom it takes alone."""
+        if (kept := self._made.get("kept")) is None:
+            return work(slice(None))
+        key = type(self), *key
+        if new := [number for number, own in enumerate(kept) if key not in own]:
+            for number, result in zip(new, work(new), strict=True):
+                kept[number][key] = result
+        return np.array([own[key] for own in kept])
 
     def member(self, rows: np.ndarray, aligned: bool) -> Member:
         """Return the member for these channels, which for SP-MDM may be any of its own."""
@@ -183,7 +206,9 @@ class Source:
         tangents = self.pick(self.class_tangents(rows))
         projection = spatial_filter(tangents, self.components)
         if aligned:
-            prototypes = congruence(geometry.expm(tangents), projection)
+            key = ("recentered", rows.tobytes(), self.mirror)
+            recentered = self.by_subject(key, lambda who: geometry.expm(tangents[who]))
+            prototypes = congruence(recentered, projection)
         else:
             projection = whitener(geometry.mean(submatrices(self.means, rows))) @ projection
             prototypes = congruence(submatrices(self.pick(self.class_means), rows), projection)
@@ -201,10 +226,17 @@ class Source:
     def class_tangents(self, rows: np.ndarray) -> np.ndarray:
         """Return the recentered class means' logarithms on these channels, (n_subjects, ...)."""
         if (key := ("tangents", rows.tobytes())) not in self._made:
-            self._made[key] = self.mirrored(
-                rows, partial(tangents_at, self.means, self.class_means)
-            )
+            self._made[key] = self.tangents(self.means, self.class_means, rows)
         return self._made[key]
+
+    def tangents(self, references: np.ndarray, means: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Cut the subjects' means and their references down, recenter, and mirror."""
+
+        def of(cap: np.ndarray) -> np.ndarray:
+            key = ("tangents", means.shape[1:], cap.tobytes())
+            return self.by_subject(key, lambda who: _tangents_at(references[who], means[who], cap))
+
+        return self.mirrored(rows, of)
 
     def mirrored(self, rows: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Average each subject's and class's tangent vectors ``of`` a cap with their mirror image.
@@ -225,7 +257,7 @@ class Source:
         return np.where(has_image, (tangents + images) / 2, tangents)
 
 
-def tangents_at(references: np.ndarray, means: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _tangents_at(references: np.ndarray, means: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Cut means, (n_subjects, n_classes, ...), and their references down, and recenter."""
     recentering = whitener(submatrices(references, rows).astype(float))[:, None]
     return geometry.logm(congruence(submatrices(means, rows), recentering))

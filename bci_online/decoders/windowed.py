@@ -12,7 +12,7 @@ from bci_online.decoders import geometry
 from bci_online.decoders.gauge import FLOOR
 from bci_online.decoders.geometry import congruence, submatrices, whitener
 from bci_online.decoders.members import Linear, LinearStack, Member
-from bci_online.decoders.source import Source, Subject, tangents_at
+from bci_online.decoders.source import Source, Subject
 from bci_online.eeg.features import Segment, Window
 from bci_online.eeg.markers import REST
 
@@ -79,14 +79,7 @@ class WindowedSource(Source):
     def members(
         self, rows: np.ndarray, slice_: Subject | None = None, recentering: np.ndarray | None = None
     ) -> tuple[Member, ...]:
-        if (key := rows.tobytes()) not in self._made:
-            references = self.references[:, :, None]
-            prototypes = self.mirrored(
-                rows, lambda cap: tangents_at(references, self.window_means, cap)
-            )
-            self._made[key] = directions(
-                self.pick(prototypes), self.pick(self.counts), self.segments.shape[1]
-            )
+        by_class = self._directions(rows)
         projections = np.tile(np.eye(len(rows)), (len(self.segments), 1, 1))
         if recentering is None:
             projections = whitener(
@@ -100,7 +93,7 @@ class WindowedSource(Source):
             return [
                 Linear(
                     projections[band],
-                    weights[band, window] * self._made[key][:, band, window],
+                    weights[band, window] * by_class[:, band, window],
                     bias / self.segments.size,
                     segment=int(segment),
                     floor=FLOOR,
@@ -108,9 +101,20 @@ class WindowedSource(Source):
                 for (band, window), segment in np.ndenumerate(self.segments)
             ]
 
-        members = with_bias(np.zeros(len(self._made[key])))
+        members = with_bias(np.zeros(len(by_class)))
         if slice_ is None or recentering is None:
             return tuple(members)
         # Short windows don't average to the identity, so the slice's mean is the boundary.
         centre = LinearStack(members).logits(congruence(slice_.trials, recentering)).mean(0)
         return tuple(with_bias(-centre))
+
+    def prepare(self, rows: np.ndarray) -> None:
+        self._directions(rows)
+        self.class_tangents(rows)  # for feedback
+
+    def _directions(self, rows: np.ndarray) -> np.ndarray:
+        if (key := rows.tobytes()) not in self._made:
+            prototypes = self.tangents(self.references[:, :, None], self.window_means, rows)
+            counts, n_windows = self.pick(self.counts), self.segments.shape[1]
+            self._made[key] = directions(self.pick(prototypes), counts, n_windows)
+        return self._made[key]

@@ -69,7 +69,7 @@ def source_of(
         window_means=window_means,
         segments=segments,
         weights=weights,
-    )
+    ).made_of(subjects)
 
 
 def with_rest(
@@ -118,9 +118,11 @@ def window_weights(
         fold: as_vectors(directions(prototypes[folds != fold], counts[folds != fold], len(equal.T)))
         for fold in set(folds)
     }
-    pairs = zip(summaries, folds, strict=True)
-    scores = np.concatenate([np.vecdot(one.trials[:, None], without[fold]) for one, fold in pairs])
-    scores = scores.reshape(*scores.shape[:2], -1)
+    by_subject = [
+        np.vecdot(one.trials[:, None], without[fold].astype(np.float32))
+        for one, fold in zip(summaries, folds, strict=True)
+    ]
+    scores = np.concatenate(by_subject, dtype=float).reshape(-1, counts.shape[1], equal.size)
     labels = np.concatenate([subject.labels for subject in subjects])
     common = fit_slope(scores.sum(-1), labels) * equal.ravel()
     precisions = (_PRIOR_TRIALS * scores.var() + 1e-12) * equal.ravel()

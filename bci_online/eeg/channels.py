@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from bci_online.eeg.triggers import is_trigger
@@ -59,6 +60,7 @@ def site_of(label: str) -> Site | None:
     return None
 
 
+@lru_cache(4096)
 def standard_label(text: str) -> str:
     """Return ``FCz`` for ``EEG FCZ-Ref`` and the like. Other labels only lose their padding."""
     label = text.strip(" \t\r\n\0'\"").split("\n")[0].strip()

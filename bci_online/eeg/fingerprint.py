@@ -6,6 +6,7 @@ share EEG where a dozen intervals in a row agree, which takes about ten seconds.
 
 import base64
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -107,15 +108,17 @@ def shared_eeg(fingerprints: Sequence[str], n_compared: int = 0) -> list[tuple[i
         kept = np.flatnonzero(np.isfinite(distances))
         rows, places = rows[kept], [places[number] for number in kept]
     # Equal stretches go into the tree once, or a file that loops would give millions of pairs.
-    unique, numbers = np.unique(rows, axis=0, return_inverse=True)
-    holders: list[set[tuple[int, int]]] = [set() for _ in unique]
-    pairs = set()
-    for number, place in zip(numbers.ravel().tolist(), places, strict=True):
-        pairs |= _owners(holders[number], {place})
-        holders[number].add(place)
+    as_bytes = np.ascontiguousarray(rows).view(f"S{_IN_A_ROW}")[:, 0]  # which sort faster
+    _, firsts, numbers, counts = np.unique(as_bytes, True, True, True)
+    unique, pairs = rows[firsts], set()
     near = KDTree(unique[:, :_INDEXED]).query_pairs(1, p=np.inf, output_type="ndarray")
     differences = unique[near[:, 0]].astype(int) - unique[near[:, 1]]
-    for one, other in near[(np.abs(differences) <= 1).all(axis=1)].tolist():
+    near = near[(np.abs(differences) <= 1).all(axis=1)]
+    holders: defaultdict[int, set[tuple[int, int]]] = defaultdict(set)
+    for row in np.flatnonzero((counts[numbers] > 1) | np.isin(numbers, near)).tolist():
+        pairs |= _owners(holders[numbers[row]], {places[row]})
+        holders[numbers[row]].add(places[row])
+    for one, other in near.tolist():
         pairs |= _owners(holders[one], holders[other])
     return sorted(pair for pair in pairs if pair[1] >= n_compared)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 # GDF codes, which the built-in protocol sends.
@@ -38,6 +39,7 @@ def marker_channel(name: str | None) -> tuple[str | None, int | None]:
     return (parts[1], int(parts[2]) - 1) if parts else (name, None)
 
 
+@lru_cache(1024)
 def marker_key(text: str) -> str:
     """Return what is left of a marker without its case, spacing, padding and file-format prefix."""
     key = " ".join(text.replace("\0", " ").casefold().split()).removeprefix("comment/")

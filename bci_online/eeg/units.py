@@ -19,10 +19,11 @@ class UnitCheck:
 
     def update(self, filtered: np.ndarray) -> None:
         """Take one second, shape (n_channels, n_times). Half a minute's median decides."""
-        levels = filtered.std(axis=1)
-        levels = np.sort(levels[levels > 0])
-        if not len(levels) or not math.isfinite(level := levels[len(levels) // 2]):
+        centred = filtered - filtered.sum(1, keepdims=True) / filtered.shape[1]
+        powers = sorted(power for power in np.vecdot(centred, centred).tolist() if power > 0)
+        if not powers or not math.isfinite(power := powers[len(powers) // 2]):
             return
+        level = math.sqrt(power / filtered.shape[1])
         low, high = _TOLERATED_UV if self._amplitudes else _PLAUSIBLE_UV
         self._amplitudes.append(level)
         amplitude = sorted(self._amplitudes)[len(self._amplitudes) // 2]

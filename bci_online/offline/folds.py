@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bci_online.calibration.calibrator import Calibrator
 from bci_online.decoders.base import Decoder
@@ -16,7 +15,7 @@ from bci_online.decoders.source import Subject
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 from bci_online.offline.data import Data, SessionTrials
-from bci_online.offline.settings import Offline
+from bci_online.offline.settings import MODES, Offline
 from bci_online.runtime.terminal import say
 from bci_online.threads import one_thread
 
@@ -130,12 +129,12 @@ def make_folds(data: Data, offline: Offline) -> list[Fold]:
                 f"{', '.join(halved)}."
             )
     trained = data.subjects(training)
-    splits = _splits([s for sessions in people.values() for s in sessions], offline)
 
     def fold(name: str, sources: list[str], subjects: list[str]) -> Fold:
         chosen = {source: trained[source] for source in sources if source in trained}
         data.check_classes(chosen.values())
-        own = [t for t in splits if any(t.session in scored[subject] for subject in subjects)]
+        sessions = [session for subject in subjects for session in scored[subject]]
+        own = [split_of(s, mode, offline.zero_phase) for mode in offline.modes for s in sessions]
         return Fold(name, chosen, own)
 
     if protocol == "pooled":
@@ -195,24 +194,11 @@ def _two_or_more(sessions: list[SessionTrials]) -> list[SessionTrials]:
     ]
 
 
-def _splits(sessions: list[SessionTrials], offline: Offline) -> list[Split]:
-    """Have MOABB split each session into its calibration slice and its scored trials."""
-    from moabb.evaluations import CrossSubjectMode, CrossSubjectSplitter
-
-    owners = np.repeat(np.arange(len(sessions)), [len(session.cuts) for session in sessions])
-    # Each session is a subject to the splitter, since live each gets a calibration of its own.
-    metadata = pd.DataFrame({"subject": owners, "session": 0})
-    splits = []
-    for mode in map(CrossSubjectMode, offline.modes):
-        splitter = CrossSubjectSplitter(
-            calibration_size=mode.calibration_size, calibration_labeled=mode.calibration_labeled
-        )
-        for _, *slices, test in splitter.split(owners, metadata):
-            owner = owners[test[0]]
-            start = np.searchsorted(owners, owner)
-            kind = "none" if not slices else "labeled" if mode.calibration_labeled else "unlabeled"
-            slice_ = (slices[0] - start).tolist() if slices else []
-            fixed = offline.zero_phase or mode.value.endswith("_full")
-            scored = (test - start).tolist()
-            splits.append(Split(sessions[owner], mode.value, kind, slice_, scored, fixed))
-    return splits
+def split_of(session: SessionTrials, mode: str, zero_phase: bool = False) -> Split:
+    """Split a session as MOABB's ``CrossSubjectSplitter`` does, whose import takes seconds."""
+    _, calibration, share = MODES[mode]
+    trials = list(range(len(session.cuts)))
+    if share == 1:
+        return Split(session, mode, calibration, trials, trials)
+    size = min(max(int(share * len(trials)), 1), len(trials) - 1) if share else 0
+    return Split(session, mode, calibration, trials[:size], trials[size:], zero_phase)

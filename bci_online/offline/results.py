@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from bci_online.atomic import write_atomically
 from bci_online.decoders.scaling import log_softmax
@@ -16,6 +15,7 @@ from bci_online.offline.folds import Decisions
 from bci_online.offline.plots import by_person, learning_plot, paired_plot
 from bci_online.offline.settings import Offline
 from bci_online.runtime.terminal import say
+from bci_online.session.scores import kappa
 
 COLUMNS = (
     "subject",
@@ -59,11 +59,13 @@ def result_of(
     labels = np.array([classes.index(session.cuts[number].label) for number in outcome["trials"]])
     predicted = [None if row is None else int(np.argmax(row)) for row in outcome["logits"]]
     accuracy = float(np.mean(labels == predicted))
-    answers = [-1 if guess is None else guess for guess in predicted]
+    confusion = np.zeros((len(classes), len(classes) + 1))
+    for label, guess in zip(labels, predicted, strict=True):
+        confusion[label, -1 if guess is None else guess] += 1
     decided = [row is not None for row in predicted]
     logits = np.array([row for row in outcome["logits"] if row is not None])
     numbers = [number + 1 for number in outcome["trials"]]
-    recalls = [np.mean(np.equal(answers, label)[labels == label]) for label in set(labels)]
+    cued = confusion.sum(axis=1)
     return Result(
         session.subject,
         session.name,
@@ -72,8 +74,8 @@ def result_of(
         len(labels),
         accuracy,
         _roc_auc(logits, labels[decided]),
-        cohen_kappa_score(labels, answers) if len({*labels, *answers}) > 1 else None,
-        float(np.mean(recalls)) if len(recalls) == len(classes) else None,
+        kappa(confusion),
+        float(np.mean(confusion.diagonal() / cued)) if cued.all() else None,
         tuple(
             zip(
                 numbers,
@@ -92,7 +94,8 @@ def _roc_auc(logits: np.ndarray, labels: np.ndarray) -> float | None:
         return None
     # Between two classes, the margin keeps the order of trials whose probabilities round to 1.
     scores = logits - logits[:, ::-1] if logits.shape[1] == 2 else log_softmax(logits)
-    return float(np.mean([roc_auc_score(labels == label, scores[:, label]) for label in classes]))
+    margins = (np.subtract.outer(scores[labels == k, k], scores[labels != k, k]) for k in classes)
+    return float(np.mean([np.heaviside(pairs, 0.5).mean() for pairs in margins]))
 
 
 def write_results(
@@ -134,7 +137,7 @@ def _mode_tables(scores: pd.DataFrame, offline: Offline, learn_every: int | None
                 "Transductive: the scored trials are also the slice, which can't be live.",
                 "",
             ]
-        accuracy, auc, kappa, balanced = (by_person(rows, name) for name in COLUMNS[5:])
+        accuracy, auc, kappas, balanced = (by_person(rows, name) for name in COLUMNS[5:])
         lines += _table(
             ("Decoder", "Accuracy, %", "Standard error", "Balanced, %", "ROC AUC", "Kappa"),
             *(
@@ -144,7 +147,7 @@ def _mode_tables(scores: pd.DataFrame, offline: Offline, learn_every: int | None
                     _figure(100 * accuracy[name].sem(), ".1f"),
                     _figure(100 * balanced[name].mean(), ".1f"),
                     _figure(auc[name].mean(), ".3f"),
-                    _figure(kappa[name].mean(), ".2f"),
+                    _figure(kappas[name].mean(), ".2f"),
                 )
                 for name in accuracy
             ),

@@ -16,14 +16,14 @@ from bci_online.files.study import checked
 from bci_online.session.settings import Names, Pair, Section, Settings
 
 _UNLABELED, _LABELED = "train_and_target_unlabeled_", "train_and_target_labeled_"
-MODES = {  # MOABB's values, and their older names
-    "train": "hos_source_only_blockwise",
-    "train_trialwise": "hos_source_only_trialwise",
-    f"{_UNLABELED}20p": "hos_unlabeled_20p",
-    f"{_UNLABELED}50p": "hos_unlabeled_50p",
-    f"{_UNLABELED}full": "hos_unlabeled_100p",
-    f"{_LABELED}20p": "hos_labeled_20p",
-    f"{_LABELED}50p": "hos_labeled_50p",
+MODES = {  # by MOABB's values: the older name, the calibration, and the slice's share of a session
+    "train": ("hos_source_only_blockwise", "none", 0.0),
+    "train_trialwise": ("hos_source_only_trialwise", "none", 0.0),
+    f"{_UNLABELED}20p": ("hos_unlabeled_20p", "unlabeled", 0.2),
+    f"{_UNLABELED}50p": ("hos_unlabeled_50p", "unlabeled", 0.5),
+    f"{_UNLABELED}full": ("hos_unlabeled_100p", "unlabeled", 1.0),
+    f"{_LABELED}20p": ("hos_labeled_20p", "labeled", 0.2),
+    f"{_LABELED}50p": ("hos_labeled_50p", "labeled", 0.5),
 }
 
 
@@ -59,7 +59,7 @@ class Offline(Section):
     @field_validator("modes")
     @classmethod
     def _modes(cls, names: Names) -> Names:
-        current = {older: mode for mode, older in MODES.items()}
+        current = {older: mode for mode, (older, *_) in MODES.items()}
         return _chosen([current.get(name.lower(), name) for name in names], list(MODES))
 
     @field_validator("preset")

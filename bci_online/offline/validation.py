@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +30,9 @@ from bci_online.runtime.progress import track
 from bci_online.runtime.terminal import say
 from bci_online.session.settings import Settings
 from bci_online.threads import one_thread
+from bci_online.versions import code_version, library_versions
 
 _CONNECT_S = 10
-_LIBRARIES = ("moabb", "numpy", "pyriemann", "scikit-learn", "scipy", "torch")
 
 
 def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
@@ -79,7 +78,7 @@ def validate(data: str | Path, settings: Settings, out: Path) -> list[Result]:
             name: key[0].model_dump() for key, names in readings.items() for name in names
         },
         "learn_every": learn_every,
-        "versions": _versions(),
+        "versions": library_versions(),
     }
     write_atomically(out / "settings.json", json.dumps(record, indent=2, default=str).encode())
     write_results(results, offline, loaded.classes, learn_every, out)
@@ -147,7 +146,7 @@ def _fingerprint(data: Data, offline: Offline) -> str:
         data.features,
         offline.protocol,
         offline.zero_phase,
-        _versions(),
+        code_version(),
     )
     digest = hashlib.sha256(repr(about).encode())
     for sessions in data.people.values():
@@ -159,8 +158,6 @@ def _fingerprint(data: Data, offline: Offline) -> str:
             digest.update(repr((session.subject, session.name, faults)).encode())
             for epoch in (cut.epoch for cut in session.cuts if cut.epoch):
                 digest.update(epoch.scatter.tobytes() + repr(epoch.channels).encode())
-    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(file.read_bytes())
     return digest.hexdigest()
 
 
@@ -170,10 +167,6 @@ def _code_hash(name: str) -> str:
         with suppress(OSError, TypeError):  # written in a notebook, where a change would go unseen
             return hashlib.sha256(Path(inspect.getfile(DECODERS[name])).read_bytes()).hexdigest()
     return uuid.uuid4().hex
-
-
-def _versions() -> dict[str, str]:
-    return {name: found.version for name in _LIBRARIES for found in distributions(name=name)}
 
 
 @contextmanager

@@ -5,32 +5,18 @@ is never brought up to date: it is no longer asked for, and is left out at the n
 """
 
 import contextlib
-import functools
 import hashlib
 import json
 import time
 from collections.abc import Callable
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from bci_online.atomic import write_atomically
+from bci_online.versions import code_version
 
 CACHE = ".report-cache"
-_LIBRARIES = ("numpy", "scipy", "mne", "pyriemann")
 _SETTLED_NS = 2_000_000_000  # a file's times may be this coarse
-
-
-@functools.cache
-def code_version() -> str:
-    """Return a hash of this program's source and of the libraries' versions."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    for name in _LIBRARIES:
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            digest.update(f"{name} {metadata.version(name)}".encode())
-    return digest.hexdigest()
 
 
 def _key(name: object) -> str:

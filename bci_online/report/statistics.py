@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from bci_online.session.events import Trial
-from bci_online.session.scores import Score, bits_per_trial, score
+from bci_online.session.scores import Score, bits_per_trial, kappa, score
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,6 @@ def performance(trials: Sequence[Trial], classes: Sequence[str]) -> Performance 
     tally = score(trials, classes)
     if tally.accuracy is None:
         return None
-    confusion = np.array(tally.confusion)
-    cued = confusion.sum(axis=1)
-    expected = float(cued @ confusion.sum(axis=0)[:-1]) / tally.n_test**2
     intervals = [
         later.onset_s - earlier.onset_s
         for earlier, later in pairwise(trials)
@@ -51,7 +48,7 @@ def performance(trials: Sequence[Trial], classes: Sequence[str]) -> Performance 
     return Performance(
         tally,
         exact_interval(tally),
-        kappa=(tally.accuracy - expected) / (1 - expected) if expected < 1 else None,
+        kappa=kappa(tally.confusion),
         bits=bits_per_trial(tally.balanced_accuracy or 0, len(classes)),
         trial_s=float(np.mean(intervals)) if intervals else None,
     )

@@ -6,18 +6,20 @@ import logging
 import platform
 import uuid
 from collections import Counter, deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bci_online import __version__
 from bci_online.atomic import LockedFile, write_atomically
 from bci_online.decoders.description import described
 from bci_online.decoders.model import Model
-from bci_online.decoders.model_file import MODEL_SUFFIX, model_bytes
+from bci_online.decoders.model_file import MODEL_SUFFIX, write_model
 from bci_online.eeg.markers import no_cues_message
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.files import folder as files
@@ -158,14 +160,12 @@ class Results:
 
     def _write_model(self, model: Model, paths: list[Path]) -> None:
         try:
-            content = model_bytes(model)
+            for path in paths:
+                self._write(path, partial(write_model, model))
         except Exception as error:
             self._complaints.append(Notice(f"The calibration is not saved. {error}"))
-            return
-        for path in paths:
-            self._write(path, content)
 
-    def _write(self, path: Path, content: bytes) -> bool:
+    def _write(self, path: Path, content: bytes | Callable[[BinaryIO], None]) -> bool:
         self._locked.pop(path, None)
         try:
             write_atomically(path, content)

@@ -133,6 +133,14 @@ class Overlaps:
         return False
 
 
+def kappa(confusion: ArrayLike) -> float | None:
+    """Return Cohen's kappa of a `Score.confusion`, unless chance alone is always right."""
+    counts = np.asarray(confusion)
+    shares = counts / counts.sum()
+    expected = float(shares.sum(axis=1) @ shares.sum(axis=0)[:-1])
+    return (float(shares.trace()) - expected) / (1 - expected) if expected < 1 else None
+
+
 def bits_per_trial(accuracy: float, n_classes: int) -> float:
     """Return Wolpaw's information per trial, which is zero at or below chance."""
     if accuracy <= 1 / n_classes:

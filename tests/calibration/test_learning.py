@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import new_engine, predictions, record_session, run_engine, simulate
+from support import model_bytes, new_engine, predictions, record_session, run_engine, simulate
 
-from bci_online.decoders.model_file import load_model, model_bytes
+from bci_online.decoders.model_file import load_model
 from bci_online.eeg.inputs import Marker
 from bci_online.session.commands import Drop, Finish, Recalibrate, Start
 

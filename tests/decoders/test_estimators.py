@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,8 +14,10 @@ from sklearn.pipeline import make_pipeline
 
 from bci_online.decoders.estimators import MDM, SPMDM, Recenter, Tangent, WindowedSPMDM
 from bci_online.decoders.geometry import congruence, mean, submatrices
+from bci_online.decoders.model import Model
 from bci_online.decoders.recipe import mirror_of
-from bci_online.decoders.source import alignment
+from bci_online.decoders.source import Subject, alignment
+from bci_online.eeg.features import Features, covariance
 
 
 def recentered(X, subjects):
@@ -181,3 +185,24 @@ def test_windowed_sp_mdm_transfers_with_any_number_of_classes(world, n_classes, 
     assert correct > 0.8
     assert chances.max(1).mean() == pytest.approx(correct, abs=0.12)
     np.testing.assert_allclose(decoder.predict_proba(new[20:21, 0]), chances[8:9])
+
+
+@pytest.mark.parametrize("name", ["sp-mdm", "windowed-sp-mdm"])
+def test_what_subjects_keep_between_folds_never_changes_a_source(world, name):
+    decoder, features = world.decoder(name), Features()
+    features = features.with_parts(decoder.parts(features.bands[0], features.window))
+    blank = Model("", world.names[:2], world.channels, features, source_channels=world.channels)
+    random = np.random.default_rng(0)
+    trials = covariance(random.normal(size=(5, 12, len(features.segments), 6, 30)))
+    kept = [Subject(own, np.arange(12) % 2, 2) for own in trials]
+    for _ in range(12):
+        who, rows = random.permutation(5)[:3], np.sort(random.permutation(6)[:5])
+        decoder.mirror = mirror_of(world.channels, blank.classes) if random.random() < 0.5 else None
+        fresh = [Subject(trials[number], np.arange(12) % 2, 2) for number in who]
+        logits = [
+            replace(blank, source=decoder.train(subjects, blank, [True], []))
+            .calibrate([world.channels[row] for row in rows], cut := submatrices(trials[0], rows))
+            .logits(cut)
+            for subjects in ([kept[number] for number in who], fresh)
+        ]
+        np.testing.assert_array_equal(*logits)

@@ -34,6 +34,15 @@ def test_the_mean_of_widely_scattered_matrices_follows_any_congruence(seed):
     assert distance(mean(congruence(X, move)), whitener(congruence(mean(X), move))) < 1e-5
 
 
+def test_large_matrices_on_threads_give_the_bits_that_each_gives_alone():
+    X = covariance(np.random.default_rng(0).normal(size=(2, 3, 100, 150)))
+    whiteners = whitener(X[0])
+    assert np.array_equal(whiteners, [whitener(one) for one in X[0]])
+    alone = [[distance(*pair) for pair in zip(row, whiteners, strict=True)] for row in X]
+    assert np.array_equal(distance(X, whiteners), alone)
+    assert distance_riemann(mean(X[0]), mean_riemann(X[0], tol=1e-12)) < 1e-8
+
+
 def test_covariances_follow_their_definitions():
     x = np.random.default_rng(0).normal(size=(5, 80)) * np.arange(1, 6)[:, None]
     sample = x @ x.T / 80

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from support import model_bytes
 from world import calibrate
 
 from bci_online.decoders.description import described
@@ -18,7 +19,6 @@ from bci_online.decoders.model_file import (
     STARTERS,
     is_model_file,
     load_model,
-    model_bytes,
     model_path,
     save_model,
 )

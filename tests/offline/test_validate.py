@@ -5,13 +5,14 @@ from pathlib import Path
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 from moabb.datasets.fake import FakeDataset
-from moabb.evaluations import CrossSubjectEvaluation, CrossSubjectMode
+from moabb.evaluations import CrossSubjectEvaluation, CrossSubjectMode, CrossSubjectSplitter
 from moabb.paradigms import LeftRightImagery
 from numpy.testing import assert_allclose
 from pyriemann.estimation import Covariances
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from sklearn.pipeline import Pipeline
 from support import predictions
 from world import CLASSIC
@@ -19,6 +20,10 @@ from world import CLASSIC
 from bci_online.decoders.estimators import DECODERS, SPDManiNet
 from bci_online.decoders.model_file import load_model
 from bci_online.decoders.net_settings import NetSettings
+from bci_online.eeg.chain import Cut
+from bci_online.offline.data import SessionTrials
+from bci_online.offline.folds import split_of
+from bci_online.offline.results import result_of
 from bci_online.offline.settings import MODES
 
 ROOT = Path(__file__).parents[2]
@@ -66,6 +71,33 @@ def test_every_mode_equals_a_stock_moabb_evaluation(succeed, table, quick, monke
         assert len(rows) == len(stock) == 15
         expected = [stock[row["pipeline"], row["subject"]] for row in rows]
         assert_allclose([float(row["accuracy"]) for row in rows], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", CrossSubjectMode)
+def test_a_session_of_any_length_is_split_as_moabb_splits_it(mode):
+    lengths = [*range(1, 32), 45, 288]
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    splitter = CrossSubjectSplitter(
+        calibration_size=mode.calibration_size, calibration_labeled=mode.calibration_labeled
+    )
+    stock = splitter.split(owners, pd.DataFrame({"subject": owners, "session": 0}))
+    for owner, (_, *slices, test) in enumerate(stock):
+        ours = split_of(SessionTrials("", "", (None,) * lengths[owner]), mode.value)
+        first = sum(lengths[:owner])
+        assert ours.slice == [number - first for one in slices for number in one]
+        assert ours.test == list(test - first)
+        assert (ours.calibration == "labeled") == mode.calibration_labeled
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_kappa_and_roc_auc_equal_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    labels, logits = random.permutation(30) % 2, random.integers(0, 4, (30, 2)) / 1.0
+    session = SessionTrials("", "", tuple(Cut("ab"[label], 0, 0) for label in labels))
+    outcome = dict.fromkeys(("trials", "status", "model"), range(30))
+    result = result_of("", session, "", outcome | {"logits": [None, *logits[1:]]}, ("a", "b"))
+    assert result.kappa == pytest.approx(cohen_kappa_score(labels, [-1, *logits[1:].argmax(1)]))
+    assert result.roc_auc == pytest.approx(roc_auc_score(labels[1:], np.diff(logits[1:])))
 
 
 @pytest.mark.parametrize("decoder", list(DECODERS))
@@ -121,12 +153,13 @@ def test_a_run_resumes_and_never_reuses_what_is_stale(people, succeed):
 def test_local_cores_and_a_dask_cluster_give_the_same_results(people, succeed):
     from distributed import LocalCluster
 
-    succeed("validate", people, "--out", "alone")
-    succeed("validate", people, "--out", "jobs", "--jobs", 2)
+    command = ("validate", people, "--decoder", "sp-mdm,windowed-sp-mdm,csp-lda", "--learn")
+    succeed(*command, "--out", "alone")
+    succeed(*command, "--out", "jobs", "--jobs", 2)
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **local) as cluster:
-        succeed("validate", people, "--out", "dask", "--scheduler", cluster.scheduler_address)
-        assert cluster.scheduler.n_tasks >= 3
+        succeed(*command, "--out", "dask", "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks >= 9
     assert len({Path(out, "results.csv").read_bytes() for out in ("alone", "jobs", "dask")}) == 1
 
 

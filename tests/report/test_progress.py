@@ -10,6 +10,7 @@ from pyriemann.classification import class_distinctiveness
 from scipy import signal, stats
 from support import simulate, summary
 
+from bci_online import versions
 from bci_online.report import cache
 from bci_online.report.entries import entries_of
 from bci_online.report.statistics import Moments, r_squared
@@ -133,11 +134,11 @@ def test_the_cache_cannot_go_stale(small_take, record, monkeypatch):
     assert measured()[0] == [1, 2]
 
     copy = Path(shutil.copytree(Path(cache.__file__).parent, "package/report"))
-    monkeypatch.setattr(cache, "__file__", str(copy / "cache.py"))
-    monkeypatch.setattr(
-        cache, "code_version", cache.functools.cache(cache.code_version.__wrapped__)
-    )
-    before = cache.code_version.__wrapped__()
+    monkeypatch.setattr(versions, "__file__", str(copy.with_name("versions.py")))
+    monkeypatch.setattr(cache, "code_version", versions.code_version.__wrapped__)
+    before = cache.code_version()
+    assert measured()[0] == [1, 2]
+    assert measured()[0] == []
     (copy / "physiology.py").write_text("# changed")
     assert cache.code_version() != before
     assert measured()[0] == [1, 2]

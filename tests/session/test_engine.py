@@ -259,16 +259,20 @@ def test_a_reused_calibration_brings_its_own_bands_and_windows(take):
     assert status.trials[7].end_time - status.trials[7].cue_time == pytest.approx(2.75, abs=0.01)
 
 
-def test_working_ahead_on_an_epoch_changes_no_bit_of_its_decision(take):
-    small = [
-        part
-        for item in take.inputs()
-        for part in (
-            [item[n : n + 20] for n in range(0, len(item.stamps), 20)]
-            if isinstance(item, Samples)
-            else [item]
-        )
-    ]
-    ahead, plain = (run_engine(small, sliding=sliding)[0].trials for sliding in (True, False))
-    assert ahead[-1].probabilities
-    assert ahead == plain
+@pytest.mark.parametrize("seed", range(3))
+def test_working_ahead_at_any_time_changes_no_bit_of_a_decision(seed):
+    take = simulate(14, strikes={8: "gap", 10: "clench"}, seed=seed)
+    random, (engine, _) = np.random.default_rng(seed), new_engine()
+    engine.feed(Start())
+    missing = set()
+    for item in take.inputs():
+        if not isinstance(item, Samples):
+            engine.feed(item)
+            continue
+        for first in range(0, len(item.stamps), 20):
+            engine.feed(item[first : first + 20])
+            if random.random() < 0.3:
+                missing.add(engine.samples_missing())
+                engine.foresee()
+    assert min(missing - {None}) < 60
+    assert list(engine.status().trials) == list(run_engine(take.inputs())[0].trials)
