@@ -5,14 +5,13 @@ python benchmarks/reports.py [long] [study]      # needs 6 GB in the temporary f
 The study's sessions are copies of one person's ten, under other IDs. Each is measured on its own.
 """
 
-import json
 import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from synthetic import ONE_THREAD, row, timed, write_recording
+from synthetic import ONE_THREAD, as_live, row, timed, write_recording
 
 from bci_online.devices.confine import confine_to_this_machine
 
@@ -40,22 +39,11 @@ def study(folder):
         days.append(folder / "recordings" / "sub-P0" / f"ses-{day + 1:03}")
     for person in range(N_PEOPLE):
         for day in days:
-            add_session(day, folder / "study" / f"sub-P{person}" / day.name, person, os.link)
+            as_live(day, folder / "study" / f"sub-P{person}" / day.name, person)
     title = f"report of {N_PEOPLE} people x {N_DAYS} sessions of 48 trials"
     row(f"{title}, the first time", timed("report", "study", cwd=folder)[0], "s")
-    add_session(days[-1], folder / "study" / "sub-P0" / "ses-011", 0, shutil.copy)
+    as_live(days[-1], folder / "study" / "sub-P0" / "ses-011", 0, shutil.copy)
     row("  again, after one more session", timed("report", "study", cwd=folder)[0], "s", 15)
-
-
-def add_session(replay, target, person, copy):
-    """Make a live session of a replay: with its recording inside it, and a time of its own."""
-    shutil.copytree(replay, target, copy_function=copy)
-    summary = json.loads((target / "summary.json").read_text(encoding="utf-8"))
-    copy(summary.pop("inputs")[0]["path"], target / "eeg.xdf")
-    summary |= {"kind": "live", "started": f"2030-01-{target.name[-2:]}T12:00:00+00:00"}
-    summary["settings"] |= {"participant": f"P{person}", "group": "AB"[person % 2]}
-    (target / "summary.json").unlink()  # it may be a link
-    (target / "summary.json").write_text(json.dumps(summary), encoding="utf-8")
 
 
 if __name__ == "__main__":

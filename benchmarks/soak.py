@@ -4,6 +4,7 @@ python benchmarks/soak.py [--minutes 15]      # writes 2 MB a second to the temp
 """
 
 import argparse
+import csv
 import signal
 import subprocess
 import tempfile
@@ -53,6 +54,8 @@ with tempfile.TemporaryDirectory() as folder:
     time.sleep(0.5)
     session.send_signal(signal.SIGINT)
     session.wait()
+    with Path(folder, "out", "predictions.csv").open(encoding="utf-8") as file:
+        models = [trial["model"] for trial in csv.DictReader(file) if trial["prediction"]]
     inputs = open_recording(Path(folder, "out")).inputs(Settings())
     counter = np.concatenate(
         [one.values[:, -1].copy() for one in inputs if isinstance(one, Samples)]
@@ -60,6 +63,12 @@ with tempfile.TemporaryDirectory() as folder:
 
 lost = total - np.sum(counter[:total] == np.arange(len(counter[:total])))
 row(f"Samples lost or out of place, of {total}", lost, "", 0)
+row(
+    f"Trials decided, by {len(set(models))} models",
+    len(models),
+    "",
+    at_least=total // RATE // 4 - 13,
+)
 row("CPU, of one core", cpu, "%")
 for number, part in enumerate(np.array_split(memory, 7), 1):
     row(f"Median memory in seventh {number}, after the first minute", np.median(part), "MB")

@@ -1,5 +1,8 @@
 """Recordings of any size for the benchmarks, a way to time a command, and a row of results."""
 
+import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -60,13 +63,24 @@ def many_channels(folder, n_channels):
     return folder
 
 
-def timed(*args, cwd=None):
+def as_live(replay, target, person, copy=os.link):
+    """Make a live session of a replay: with its recording inside it, and a time of its own."""
+    shutil.copytree(replay, target, copy_function=copy)
+    summary = json.loads((target / "summary.json").read_text(encoding="utf-8"))
+    copy(summary.pop("inputs")[0]["path"], target / "eeg.xdf")
+    summary |= {"kind": "live", "started": f"2030-01-{target.name[-2:]}T12:00:00+00:00"}
+    summary["settings"] |= {"participant": f"P{person}", "group": "AB"[person % 2]}
+    (target / "summary.json").unlink()  # it may be a link
+    (target / "summary.json").write_text(json.dumps(summary), encoding="utf-8")
+
+
+def timed(*args, cwd=None, program=PROGRAM):
     """Run a command, and return its seconds and the most memory that it was seen to hold, in MB."""
     start, memory = time.perf_counter(), 0
-    process = psutil.Popen([*PROGRAM, *map(str, args)], stdout=subprocess.DEVNULL, cwd=cwd)
+    process = psutil.Popen([*program, *map(str, args)], stdout=subprocess.DEVNULL, cwd=cwd)
     while process.poll() is None:
         memory = max(memory, process.memory_info().rss)
         time.sleep(0.005)
     if process.returncode:
-        sys.exit(f"bci-online {args[0]} failed")
+        sys.exit(f"{args} failed")
     return time.perf_counter() - start, memory / 2**20

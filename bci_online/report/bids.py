@@ -56,13 +56,13 @@ class DataSet:
 
     def holder(self, session: Session, study: Study) -> Path | None:
         """Return the folder that has any of a session's EEG."""
+        if same := next(filter(None, map(self._recordings.get, sorted(study.keys[session]))), None):
+            return same
         held = [
             (text, at) for (text, live), at in self._samples.items() if not (live and session.live)
         ]
-        pairs = shared_eeg([*(text for text, _ in held), *study.fingerprints[session]])
-        copies = (held[first][1] for first, second in pairs if first < len(held) <= second)
-        same = map(self._recordings.get, sorted(study.keys[session]))
-        return next(filter(None, (*same, *copies)), None)
+        pairs = shared_eeg([*(text for text, _ in held), *study.fingerprints[session]], len(held))
+        return next((held[first][1] for first, _ in pairs if first < len(held)), None)
 
     def add(self, session: Session, plan: ReplayPlan, study: Study) -> tuple[Path, int]:
         """Write a session. Return its folder, and the number of markers that were withheld."""

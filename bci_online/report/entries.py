@@ -156,8 +156,7 @@ def trial_records(entry: Entry) -> Iterator[dict[str, Any]]:
     commands = _first_commands(session)
     for trial in session.trials:
         test = trial.phase == "test"
-        command, seconds = commands.get(trial.trial, (None, None))
-        intended = session.control and test and trial.label in session.commands
+        command, seconds = commands.get(trial.trial) or (None, None)
         yield identity | {
             **{name: getattr(trial, name) for name in columns},
             "correct": trial.prediction == trial.label if test else None,
@@ -168,17 +167,18 @@ def trial_records(entry: Entry) -> Iterator[dict[str, Any]]:
             "outcome": trial.outcome,
             "time_to_outcome_s": trial.time_to_outcome_s,
             "command": command,
-            "carried_out": command == trial.label if intended else None,
+            "carried_out": command == trial.label if trial.trial in commands else None,
             "time_to_command_s": seconds,
         }
 
 
-def _first_commands(session: Session) -> dict[int, tuple[str, float]]:
-    """Return, by trial, the command that `control_score` judged it by, and when that came."""
+def _first_commands(session: Session) -> dict[int, tuple[str, float] | None]:
+    """Return, by scored prompt, any command that `control_score` judged it by, and its time."""
     if not session.control:
         return {}
     cued = [one for one in session.trials if one.phase == "test" and one.label in session.commands]
-    commands = {}
+    cued = [one for one in cued if one.trial not in session.control.cut_short]
+    commands: dict[int, tuple[str, float] | None] = dict.fromkeys(one.trial for one in cued)
     for trial, following in pairwise([*cued, None]):
         assert trial
         start, end = INTENDED_S

@@ -31,6 +31,7 @@ from bci_online.runtime.results import Results
 from bci_online.runtime.serve import Host
 from bci_online.runtime.shown import ShownSession
 from bci_online.runtime.sources import open_sources, wiring_question
+from bci_online.session.blinding import may_show
 from bci_online.session.commands import EndRun, Finish, Recalibrate, Resume, Reuse, Start, Stop
 from bci_online.session.engine import Engine
 from bci_online.session.events import Event, Notice, Pulse, StateChanged, Trial
@@ -224,8 +225,7 @@ class LiveSession(ShownSession):
         if decision := decision_of(event, self.engine.source.classes, self.settings.self_paced):
             self._recorder.put_decision(*decision)
         self._show_event(event, follow_cues=self.settings.markers is not None)
-        unseen = self.settings.blind or self.settings.self_paced
-        if not (unseen and isinstance(event, Trial) and event.phase == "test"):
+        if may_show(event, self.settings):
             self.host.say(event)
         match event:
             case StateChanged(_, Start() | Recalibrate()) if not (

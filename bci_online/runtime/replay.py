@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from bci_online.files.study import checked, merged
 from bci_online.files.xdf_session import SessionRecording
 from bci_online.runtime.model_choice import named_file, open_model, resolved
 from bci_online.runtime.results import Results
+from bci_online.session.blinding import may_show
 from bci_online.session.commands import Drop, Finish, NextFile, Relabel
 from bci_online.session.engine import Engine
 from bci_online.session.events import Notice, Output
@@ -73,7 +75,7 @@ class ReplayPlan:
         """What the operator should know of these files."""
         warnings = [f"{path} is left out: it is a false start." for path in self._false_starts]
         warnings += [text for one in self.recordings for text in one.warnings]
-        repeating = (self.recordings[a] for a, b in shared_eeg(self._fingerprints) if a == b)
+        repeating = (self.recordings[a] for a, b in self._shared if a == b)
         warnings += [f"{one.path} {REPEATS_ITSELF}" for one in repeating]
         if self.own and self.own.format == 1 and self.settings.self_paced:
             warnings.append("These selections follow today's rule, not the one that was recorded.")
@@ -89,6 +91,10 @@ class ReplayPlan:
         trained = self.source.origin.get("fingerprints", ())
         pairs = shared_eeg([*trained, *self._fingerprints], n_compared=len(trained))
         return any(first < len(trained) for first, _ in pairs)
+
+    @cached_property
+    def _shared(self) -> list[tuple[int, int]]:
+        return shared_eeg(self._fingerprints)
 
     @cached_property
     def _fingerprints(self) -> list[str]:
@@ -145,7 +151,7 @@ class ReplayPlan:
         """Replay into a new folder, at full speed unless ``pace`` holds the inputs back."""
         self.check()
         engine = engine or self.engine()
-        engine.outputs.append(show)
+        engine.outputs.append(lambda event: show(event) if may_show(event, self.settings) else None)
         results = Results(
             claim_folder(self.settings, "replay" if self.own else "ses"),
             engine,
@@ -212,9 +218,11 @@ class ReplayPlan:
         return list(dict.fromkeys(problems))
 
     def _check_copies(self) -> None:
-        hashes = [one.sha256 for one in self.recordings]
+        with ThreadPoolExecutor(1) as pool:  # hashing lets this thread run
+            hashing = pool.map(lambda one: one.sha256, self.recordings)
+            same_samples, hashes = self._shared, list(hashing)
         same_bytes = [(hashes.index(sha256), number) for number, sha256 in enumerate(hashes)]
-        for first, second in (*same_bytes, *shared_eeg(self._fingerprints)):
+        for first, second in (*same_bytes, *same_samples):
             if first != second:
                 raise UserError(
                     f"{self.recordings[second].path} holds the same EEG as "

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from bci_online.session.events import Trial
+from bci_online.session.events import Event, Trial
+from bci_online.session.settings import Settings
 from bci_online.session.state import Status
 
 
@@ -15,6 +16,12 @@ def blinded(status: Status) -> Status:
     return replace(
         status, settings=settings, trials=tuple(as_shown(one, status.classes) for one in shown)
     )
+
+
+def may_show(event: Event, settings: Settings) -> bool:
+    """Hide the decisions of a blinded session, and those on prompts, which command nothing."""
+    is_test = isinstance(event, Trial) and event.phase == "test"
+    return not (is_test and (settings.blind or settings.self_paced))
 
 
 def as_shown(trial: Trial, classes: tuple[str, ...]) -> Trial:

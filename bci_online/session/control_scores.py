@@ -31,6 +31,8 @@ class ControlScore:
         The share that commands at random, at the false rate, would carry out.
     curve : tuple of (float, float, float)
         What other thresholds would have given: each with its share and its false rate.
+    cut_short : tuple of int
+        The trials whose prompt the operator interrupted. They are not scored.
     """
 
     n_intentions: int
@@ -43,6 +45,7 @@ class ControlScore:
     time_to_command_s: float | None
     blind_guessing: float | None
     curve: tuple[tuple[float, float | None, float | None], ...] = ()
+    cut_short: tuple[int, ...] = ()
 
 
 def blind_guessing(false_per_minute: float, n_commands: int) -> float:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,8 +51,9 @@ class Sliding:
             emit,
         )
         self._shift, self._quiet_until = 0.0, -math.inf
-        self._intentions: list[tuple[float, int]] = []
+        self._intentions: list[tuple[float, int, int]] = []  # time, class and trial
         self._n_cues = 0
+        self._cut_short: tuple[int, ...] = ()
         self._scored: tuple[object, ControlScore | None] = (None, None)
 
     def next_file(self) -> None:
@@ -66,7 +68,8 @@ class Sliding:
             self._quiet_until = at + INTENDED_S[1]  # the last trial's imagery is no command
         elif self._settings.self_paced:
             self._n_cues += 1
-            self._intentions += [(at, self._classes.index(label))] if label != REST else []
+            if label != REST:
+                self._intentions.append((at, self._classes.index(label), trial))
         else:
             self.feedback.cue(trial, label, time, self._calibrator.basis.features.span[1])
 
@@ -76,7 +79,8 @@ class Sliding:
         log = self.control.log
         cued_at = self._intentions[-1][0] if self._intentions else -math.inf
         if by_operator and log and log[-5] < cued_at + INTENDED_S[1]:
-            del self._intentions[-1], log[5 * bisect_left(log[::5], cued_at) :]
+            self._cut_short += (self._intentions.pop()[2],)
+            del log[5 * bisect_left(log[::5], cued_at) :]
             self._scored = None, None
 
     def model(self, state: State) -> Model | None:
@@ -122,15 +126,16 @@ class Sliding:
         if self._n_cues and key != self._scored[0]:
             # An intention whose time is not yet over is no failure.
             due = [
-                one
+                one[:2]
                 for one in self._intentions
                 if final or (log and one[0] + INTENDED_S[1] < log[-5])
             ]
-            until = min((at for at, _ in self._intentions[len(due) :]), default=math.inf)
+            until = min((at for at, *_ in self._intentions[len(due) :]), default=math.inf)
             rows = np.array(log).reshape(-1, 5)
             n_commands = sum(name != REST for name in self._classes)
             settings = self._settings.control if final else None
-            self._scored = key, control_score(rows[rows[:, 0] < until], due, n_commands, settings)
+            score = control_score(rows[rows[:, 0] < until], due, n_commands, settings)
+            self._scored = key, replace(score, cut_short=self._cut_short)
         return self._scored[1]
 
 

@@ -1,9 +1,10 @@
 """Sending a recording over LSL, as if it were an amplifier."""
 
+import math
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pylsl
@@ -28,19 +29,15 @@ class Player:
 
     def __init__(self, recording: Recording, name: str, marker_name: str) -> None:
         self._header = header = recording.eeg(Settings())
-        self._track, blocks = Track(), []
+        self._recording, self._track = recording, Track()
         for item in on_local_clock(recording.inputs(Settings())):
             self._track.take(item)
-            if isinstance(item, Samples):
-                blocks.append(item.values)
-            elif isinstance(item, Marker):
+            if isinstance(item, Marker):
                 self._track.mark(item.stamp, item.text)
             elif isinstance(item, Opened) and not item.header.continues(header):
                 raise UserError(f"The EEG of {recording.path} changes midway. Use replay.")
         if not self._track.count:
             raise UserError(f"{recording.path} has no samples to play.")
-        self._values = np.concatenate(blocks, dtype=float) * [one.factor for one in header.channels]
-        self._values[self._track.gaps] = np.nan
         source = f"{PLAYED_SOURCE}-{uuid.uuid4()}"
         info = pylsl.StreamInfo(name, "EEG", len(header.channels), header.rate, "double64", source)
         info.set_channel_labels(header.labels)
@@ -61,14 +58,26 @@ class Player:
         self._markers.wait_for_consumers(_MARKER_GRACE_S)
         on_listener()
         markers = deque(sorted(self._track.placed, key=lambda placed: placed[0]))
-        start, rate = pylsl.local_clock(), self._header.rate
-        step = max(2, round(rate * _CHUNK_S))
-        for first in range(0, len(self._values), step):
-            chunk = self._values[first : first + step]
+        start, rate = math.nan, self._header.rate
+        for first, chunk in self._chunks():
+            start = start if first else pylsl.local_clock()
             stamps = start + np.arange(first, first + len(chunk)) / rate
             time.sleep(max(0, stamps[-1] - pylsl.local_clock()))
-            while markers and markers[0][0] < first + step:
+            while markers and markers[0][0] < first + len(chunk):
                 sample, text = markers.popleft()
                 self._markers.push_sample([text], start + sample / rate)
             self._eeg.push_chunk(chunk, stamps.tolist())
         time.sleep(_LINGER_S)
+
+    def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Read the file again as it is played, and yield each chunk with its first sample."""
+        factors = np.array([one.factor for one in self._header.channels], float)
+        step, count = max(2, round(self._header.rate * _CHUNK_S)), 0
+        gaps = np.array(self._track.gaps, int)
+        for item in self._recording.inputs(Settings()):
+            if isinstance(item, Samples):
+                values = item.values * factors
+                values[gaps[(gaps >= count) & (gaps < count + len(values))] - count] = np.nan
+                for first in range(0, len(values), step):
+                    yield count + first, values[first : first + step]
+                count += len(values)

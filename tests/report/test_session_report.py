@@ -19,6 +19,8 @@ from bci_online.session.commands import (
     Drop,
     Note,
     Relabel,
+    Resume,
+    Stop,
 )
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -165,6 +167,24 @@ def test_prompted_control_of_one_hand_against_rest(record, report, cli):
     assert len(done) == control["n_carried_out"]
     times = [float(row["time_to_command_s"]) for row in done]
     assert np.median(times) == pytest.approx(control["time_to_command_s"], abs=1e-3)
+
+
+def test_a_prompt_that_is_cut_short_counts_in_no_table(record, report, cli):
+    def stop_once(step, status, _):
+        if step.kind == "feedback" and step.label and len(status.trials) == 11:
+            return Stop()
+        return Resume() if step.kind == "paused" else None
+
+    settings = {"self_paced": True, "prompts": True, "calibration_trials": 10}
+    settings |= {"timing": {"seed": 0, "trials_per_class": 2}}
+    folder = record(conduct(stop_once, **settings).inputs, markers=None, **settings)
+    control = summary(folder)["control"]
+    assert (control["n_intentions"], control["cut_short"]) == (3, [12])
+    report("recordings")
+    with Path("recordings/report-trials.csv").open(encoding="utf-8", newline="") as file:
+        scored = [row["trial"] for row in csv.DictReader(file) if row["carried_out"]]
+    assert scored == ["11", "13", "14"]
+    assert "decided" not in cli("replay", folder, "--headless").output
 
 
 @pytest.mark.parametrize("complete", [True, False])

@@ -6,6 +6,7 @@ import support
 from scipy.stats import binomtest
 
 from bci_online.errors import UserError
+from bci_online.session.commands import Resume, Stop
 from bci_online.session.events import Feedback, Trial
 from bci_online.session.scores import bits_per_trial, score
 
@@ -97,3 +98,13 @@ def test_scores_count_an_undecided_trial_as_wrong(n_test, needed):
 def test_wolpaws_bits():
     assert [bits_per_trial(1, 4), bits_per_trial(0.4, 2)] == [2, 0]
     assert bits_per_trial(0.8, 2) == pytest.approx(0.278, abs=1e-3)
+
+
+def test_a_baseline_that_was_stopped_begins_again():
+    commands = {"baseline": Stop(), "paused": Resume()}
+    run = support.conduct(
+        lambda step, *_: commands.pop(step.kind, None), timing={"trials_per_class": 1}
+    )
+    begun = [(step.kind, step.seconds > 1) for _, step in run.steps[:3]]
+    assert begun == [("baseline", True), ("paused", False), ("baseline", True)]
+    assert run.status.trials[-1].prediction

@@ -71,8 +71,11 @@ class Task(ABC):
     def run(self) -> Iterator[Step]:
         """Yield one run: the calibration if one is due, then a block. A UserError ends it."""
         if not self._baseline_done:
-            yield Step("baseline", self.timing.baseline, (markers.BASELINE_START,))
-            self._baseline_done = True
+            while not self._baseline_done:  # one that was stopped begins again
+                yield Step("baseline", self.timing.baseline, (markers.BASELINE_START,))
+                self._baseline_done = not self.status().paused
+                while self.status().paused:
+                    yield Step("paused", POLL_S)
             yield Step("baseline", 0, (markers.BASELINE_END,))
         elif self.unattended and self.timing.between_blocks:
             yield Step("break", self.timing.between_blocks)
