@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from synthetic import PROGRAM
+from synthetic import PROGRAM, row
 
 from bci_online.decoders.model_file import load_model, write_model
 from bci_online.eeg.channels import DEFAULT_CHANNELS
@@ -51,7 +51,7 @@ def refits():
         if limit := {500: 100, 5000: 1000}.get(n_seen):
             write_model(model, file := io.BytesIO())
             size = file.tell() / 1e6
-            print(f"A refit after {n_seen} trials: {took:.0f} ms (limit {limit}), {size:.0f} MB")
+            row(f"A refit after {n_seen} trials, with a file of {size:.0f} MB", took, "ms", limit)
 
 
 if __name__ == "__main__":
@@ -61,6 +61,6 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             flags = (data, "--events", "left=T1,right=T2", "--out", Path(scratch, "out"))
             took = seconds(*PROGRAM, *words.split(), *flags)
-        print(f"{words}: {took:.1f} s, {took / peer:.1f} times that (limit {limit})", flush=True)
+        row(f"{words}: {took:.1f} s, which over MNE's time is", took / peer, "x", limit)
     with one_thread():
         refits()

@@ -53,7 +53,7 @@ def row(title, value, unit, limit=None, at_least=None):
         verdict = f"at most {limit:g}: {'met' if value <= limit else 'MISSED'}"
     if at_least is not None:
         verdict = f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
-    print(f"{title:66} {value:9.1f} {unit:3} {verdict}", flush=True)
+    print(f"{title:66} {value:9.2f} {unit:3} {verdict}", flush=True)
 
 
 def many_channels(folder, n_channels):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -120,7 +121,7 @@ class Calibrator:
         """Return the sensorimotor sites for a model of the whole head, or else the model's own."""
         source = self.source
         whole_head = source.source and not source.target and source.serves(DEFAULT_CHANNELS)
-        return DEFAULT_CHANNELS if whole_head else source.channels
+        return source.in_order(DEFAULT_CHANNELS) if whole_head else source.channels
 
     def slice_channels(self) -> tuple[str, ...]:
         """Return the electrodes in use, less those that the slice so far shows to be dead."""
@@ -293,5 +294,6 @@ class Calibrator:
         self._as_given, self._calibrated_on = model, (self._rate, self._offered)
 
 
-def _without(channels: Sequence[str], dropped: Sequence[str]) -> tuple[str, ...]:
+@lru_cache
+def _without(channels: tuple[str, ...], dropped: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in channels if name not in dropped)

@@ -15,7 +15,6 @@ from bci_online.decoders.geometry import congruence, mean, power, submatrices, t
 from bci_online.decoders.learning import Block, Learnt, extended, learn, learning_parts
 from bci_online.decoders.members import LinearStack, Member, stacked
 from bci_online.decoders.potato import Potato
-from bci_online.decoders.scaling import log_softmax
 from bci_online.decoders.source import Source, Subject, recentering_of
 from bci_online.eeg.channels import MIN_CHANNELS
 from bci_online.eeg.features import Epoch, Features
@@ -36,7 +35,8 @@ class Prediction:
     @property
     def probabilities(self) -> np.ndarray:
         """Each class's probability."""
-        return np.exp(log_softmax(self.logits))
+        odds = np.exp(self.logits - self.logits.max())
+        return odds / odds.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,7 +323,7 @@ class Model:
     def foresee(self, unfinished: Epoch) -> None:
         """Work ahead on an epoch's finished windows. A user's pipeline is shown only whole ones."""
         if not (self.source and self.source.reads_samples):
-            self.predict(unfinished)
+            _ = self.predict(unfinished).probabilities
 
     def _recentered(
         self,

@@ -13,8 +13,8 @@ _LONGEST_LEAD_S = LATE_S - 0.05
 class Foresight:
     """Has the engine `foresee` just before the chunk that will complete an epoch.
 
-    The decision then finds all windows but the last worked out, and the processor's caches warm,
-    which halves what is left. A wrong guess of that chunk's time costs only those gains.
+    The decision then finds all windows but the last worked out, and the processor's caches
+    warm. A wrong guess of that chunk's time costs only those gains.
     """
 
     def __init__(self, engine: Engine) -> None:

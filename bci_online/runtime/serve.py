@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import os
-import queue
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -15,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 from pylsl import ContinuousResolver, local_clock
 
 from bci_online.devices.discovery import described
+from bci_online.eeg.inputs import Samples
 from bci_online.errors import UserError
+from bci_online.runtime.inbox import Inbox
 from bci_online.runtime.outbox import Outbox
 from bci_online.runtime.signals import on_stop_signals
 from bci_online.runtime.windows import Crashed
@@ -66,7 +67,7 @@ class Host:
         self.say = watch or self._say_in_terminal
         self._connection = connection
         self.unattended = unattended
-        self._inbox: queue.SimpleQueue[tuple[Any, float]] = queue.SimpleQueue()
+        self._inbox = Inbox()
         self.windows = Outbox(connection.send) if connection else None
         self._terminal = Outbox(_print)
         self._idle_view = View(settings)
@@ -83,7 +84,7 @@ class Host:
         """Put a message into the inbox, from any thread or a signal handler."""
         if isinstance(message, Quit | Leave | Finish):
             self.cancelled = True
-        self._inbox.put((message, local_clock()))
+        self._inbox.put(message)
 
     def send(self, message: Any) -> None:
         """Send to the windows, if there are any."""
@@ -134,10 +135,17 @@ class Host:
         if now >= self._viewed_at + _VIEW_EVERY_S or (session and session.changed):
             with self._keeping_on():
                 self._send_view(now)
-        try:
-            message, arrived = self._inbox.get(timeout=max(0.0, due - local_clock()))
-        except queue.Empty:
-            return
+        # Windows draw every chunk as it comes.
+        wanted = session.engine.samples_wanted if session and not self.windows else 0
+        self._inbox.wait(due - local_clock(), wanted)
+        messages = self._inbox.messages
+        for _ in range(len(messages)):
+            more = isinstance(messages[0][0], Samples)  # anything else may make something due
+            self._dispatch(*messages.popleft())
+            if not more:
+                break
+
+    def _dispatch(self, message: Any, arrived: float) -> None:
         if isinstance(message, Crashed):
             logger.error("The window crashed. %s", message.cause)
             if message.restarted:
@@ -249,7 +257,7 @@ class Host:
 
     def drain(self) -> list[Any]:
         """Return the messages that are still in the inbox."""
-        messages = [self._inbox.get()[0] for _ in range(self._inbox.qsize())]
+        messages = [self._inbox.messages.popleft()[0] for _ in range(len(self._inbox.messages))]
         for message in messages:
             if isinstance(message, Quit | Leave | Connect | Replay | Crashed):
                 self.post(message)

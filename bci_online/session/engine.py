@@ -41,6 +41,8 @@ class Engine:
         Each is called with each event as soon as that is known, in this order.
     sliding : bool
         Whether to predict sliding windows in a cued session too. No trial depends on them.
+    samples_wanted : int
+        Fewer further samples than this can bring no event.
     """
 
     def __init__(
@@ -77,7 +79,7 @@ class Engine:
         self._overlaps = Overlaps()
         self._built_in_cues = False
         self._held: list[Samples] = []
-        self._wanted, self._seconds = 0, 0.0
+        self.samples_wanted, self._seconds = 0, 0.0
 
     def emit(self, event: events.Event) -> None:
         """Tell every output. One that fails is reported once, and stops nothing."""
@@ -110,8 +112,8 @@ class Engine:
         if isinstance(item, Samples):
             # Filtering costs per call, not per sample, so chunks wait until something is due.
             self._held.append(item)
-            self._wanted -= len(item.stamps)
-            if self._wanted <= 0:
+            self.samples_wanted -= len(item.stamps)
+            if self.samples_wanted <= 0:
                 self._release()
             return
         self._release()
@@ -129,7 +131,7 @@ class Engine:
                 case Command() as command:
                     self._obey(command)
         self._settle()
-        self._wanted = 0
+        self.samples_wanted = 0
 
     def samples_missing(self) -> int | None:
         """Return how many more samples the next decision needs, if one is coming."""
@@ -346,10 +348,10 @@ class Engine:
                     sliding.read(chain.signal, since, chain.origin or 0, model, state, self._run)
             for notice in self._watch(chain.signal):
                 self.emit(notice)
-        self._wanted = chain.samples_until_due()
+        self.samples_wanted = chain.samples_until_due()
         if chain.signal and sliding.model(self._state):
             hop = sliding.hop(header.rate)
-            self._wanted = min(self._wanted, hop - chain.signal.timeline.count % hop)
+            self.samples_wanted = min(self.samples_wanted, hop - chain.signal.timeline.count % hop)
 
     def _take_outcome(self, event: events.Event) -> None:
         """Pass on what the sliding windows give, and keep a trial's outcome in its row."""
