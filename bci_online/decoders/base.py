@@ -10,23 +10,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from bci_online.decoders.geometry import congruence, mean, submatrices, whitener
-from bci_online.decoders.members import Member, stacked
+from bci_online.decoders.members import Member
 from bci_online.decoders.model import Model
 from bci_online.decoders.recipe import Mirror, spatial_filter
 from bci_online.decoders.scaling import fit_slope, log_softmax
 from bci_online.decoders.source import (
+    SLICE_TRIALS,
     Source,
     Subject,
     alignment,
     fold_numbers,
-    recentering_of,
     splits,
 )
 from bci_online.eeg.features import Features, Segment, Window, covariance
 from bci_online.parallel import side_by_side
 
 Caps = Sequence[np.ndarray]  # each is the rows of its channels, and the smallest comes first
-_SLICE_TRIALS = 12
 _SCALING_SUBJECTS, _SCALING_TRIALS = 32, 2000  # more would cost time, and change little
 _SCALING_CHANNELS = 64  # with more, each subject costs so much that fewer are taken
 
@@ -291,16 +290,8 @@ def _slope(
     stride = 1 + n_trials // skip // _SCALING_TRIALS
     for source, held in folds:
         for subject in held[::skip]:
-            trials = submatrices(subject.trials, rows)
-            if aligned:
-                slice_ = Subject(trials[:_SLICE_TRIALS], np.empty(0), subject.n_classes)
-                recentering = recentering_of(blank.features, slice_.trials)
-                members = source.members(rows, slice_, recentering)
-                members = tuple(one.behind(recentering[one.segment]) for one in members)
-            else:
-                members = source.members(rows)
             # The slice's own trials are nearer to its centre than later ones.
-            later = slice(_SLICE_TRIALS * (len(trials) > 2 * _SLICE_TRIALS), None, stride)
-            scores.append(sum(term.logits(trials[later]) for term in stacked(members)))
+            later = slice(SLICE_TRIALS * (len(subject.labels) > 2 * SLICE_TRIALS), None, stride)
+            scores.append(source.held_out_scores(subject, blank.features, rows, later, aligned))
             labels.append(subject.labels[later])
     return fit_slope(np.concatenate(scores), np.concatenate(labels))

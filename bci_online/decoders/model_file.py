@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import BinaryIO
@@ -94,7 +94,9 @@ def load_model(name_or_path: str | Path, named: str | None = None) -> Model:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
-        return _starter(path) if name_or_path in STARTERS else _unpack(path.read_bytes(), named)
+        if name_or_path in STARTERS:
+            return _starter(path)
+        return _unpack(path.read_bytes(), named) if named else _without_code(path.read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -106,6 +108,12 @@ def load_model(name_or_path: str | Path, named: str | None = None) -> Model:
 @cache
 def _starter(path: Path) -> Model:
     return _unpack(path.read_bytes(), None)
+
+
+@lru_cache(1)
+def _without_code(content: bytes) -> Model:
+    """A study's sessions each have a copy of one model, which is checked only once."""
+    return _unpack(content, None)
 
 
 def _unpack(content: bytes, named: str | None) -> Model:

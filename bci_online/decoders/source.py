@@ -9,9 +9,11 @@ import numpy as np
 
 from bci_online.decoders import geometry
 from bci_online.decoders.geometry import congruence, distance, mean, power, submatrices, whitener
-from bci_online.decoders.members import Member, NearestMean
+from bci_online.decoders.members import Member, NearestMean, stacked
 from bci_online.decoders.recipe import Mirror, spatial_filter
 from bci_online.eeg.features import Features
+
+SLICE_TRIALS = 12  # with which a held-out subject is calibrated
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,13 @@ class Subject:
     def counts(self) -> np.ndarray:
         """The number of trials in each class."""
         return np.bincount(self.labels, minlength=self.n_classes)
+
+    def first_slice(self, features: Features, rows: np.ndarray) -> tuple["Subject", np.ndarray]:
+        """Return the first trials on these channels, without labels, and their recentering."""
+        trials = submatrices(self.trials[:SLICE_TRIALS], rows)
+        if (key := ("recentering", features, rows.tobytes())) not in self.kept:
+            self.kept[key] = recentering_of(features, trials)
+        return Subject(trials, np.empty(0), self.n_classes), self.kept[key]
 
     def take(self, mask: np.ndarray) -> "Subject":
         """Keep the trials that this mask marks."""
@@ -169,6 +178,19 @@ class Source:
         # +Reg moves a person's mean elsewhere than to the identity.
         root = np.linalg.inv(recentering[0])
         return (member.behind(root @ alignment(root @ root, self.means, self.pull)),)
+
+    def held_out_scores(
+        self, subject: Subject, features: Features, rows: np.ndarray, which: slice, aligned: bool
+    ) -> np.ndarray:
+        """Score some trials of someone that it was not trained on, as a session would."""
+        if aligned:
+            slice_, recentering = subject.first_slice(features, rows)
+            members = self.members(rows, slice_, recentering)
+            members = tuple(one.behind(recentering[one.segment]) for one in members)
+        else:
+            members = self.members(rows)
+        trials = submatrices(subject.trials[which], rows)
+        return np.sum([term.logits(trials) for term in stacked(members)], axis=0)
 
     def prepare(self, rows: np.ndarray) -> None:
         """Work out now what a calibration on this cap will need of the source alone."""

@@ -12,8 +12,8 @@ from bci_online.decoders import geometry
 from bci_online.decoders.gauge import FLOOR
 from bci_online.decoders.geometry import congruence, submatrices, whitener
 from bci_online.decoders.members import Linear, LinearStack, Member
-from bci_online.decoders.source import Source, Subject
-from bci_online.eeg.features import Segment, Window
+from bci_online.decoders.source import SLICE_TRIALS, Source, Subject
+from bci_online.eeg.features import Features, Segment, Window
 from bci_online.eeg.markers import REST
 
 _REST_WEIGHT = 0.5  # rest differs more from imagery than one side from the other
@@ -107,6 +107,26 @@ class WindowedSource(Source):
         # Short windows don't average to the identity, so the slice's mean is the boundary.
         centre = LinearStack(members).logits(congruence(slice_.trials, recentering)).mean(0)
         return tuple(with_bias(-centre))
+
+    def held_out_scores(
+        self, subject: Subject, features: Features, rows: np.ndarray, which: slice, aligned: bool
+    ) -> np.ndarray:
+        if not aligned:
+            return super().held_out_scores(subject, features, rows, which, aligned)
+        # The logarithms depend on the subject alone, so all folds of a validation share them.
+        key = ("held out", features, rows.tobytes(), which.start, which.step)
+        if key not in subject.kept:
+            slice_, recentering = subject.first_slice(features, rows)
+            numbers = range(len(subject.labels))[which]
+            needed = sorted({*range(len(slice_.trials)), *numbers})
+            windows = submatrices(subject.trials[np.ix_(needed, self.segments.ravel())], rows)
+            recentered = congruence(windows, recentering[self.segments.ravel()])
+            vectors = geometry.as_vectors(geometry.logm(recentered, FLOOR))
+            centred = vectors[np.searchsorted(needed, numbers)] - vectors[:SLICE_TRIALS].mean(0)
+            subject.kept[key] = centred.reshape(len(centred), -1).astype(np.float32)
+        weights = self.weights * self.slope(len(rows), aligned)
+        by_class = geometry.as_vectors(self._directions(rows)) * weights[..., None]
+        return subject.kept[key] @ by_class.reshape(len(by_class), -1).T
 
     def prepare(self, rows: np.ndarray) -> None:
         self._directions(rows)

@@ -16,7 +16,7 @@ from bci_online.decoders.estimators import MDM, SPMDM, Recenter, Tangent, Window
 from bci_online.decoders.geometry import congruence, mean, submatrices
 from bci_online.decoders.model import Model
 from bci_online.decoders.recipe import mirror_of
-from bci_online.decoders.source import Subject, alignment
+from bci_online.decoders.source import Source, Subject, alignment
 from bci_online.eeg.features import Features, covariance
 
 
@@ -200,9 +200,15 @@ def test_what_subjects_keep_between_folds_never_changes_a_source(world, name):
         decoder.mirror = mirror_of(world.channels, blank.classes) if random.random() < 0.5 else None
         fresh = [Subject(trials[number], np.arange(12) % 2, 2) for number in who]
         logits = [
-            replace(blank, source=decoder.train(subjects, blank, [True], []))
+            replace(blank, source=decoder.train(subjects, blank, [True], [rows]))
             .calibrate([world.channels[row] for row in rows], cut := submatrices(trials[0], rows))
             .logits(cut)
             for subjects in ([kept[number] for number in who], fresh)
         ]
         np.testing.assert_array_equal(*logits)
+
+    source = decoder.train(kept[1:], blank, [True], [rows])
+    for which in (slice(0, None, 1), slice(3, None, 2)):
+        asked = (kept[0], features, rows, which, True)
+        shortcut, plain = source.held_out_scores(*asked), Source.held_out_scores(source, *asked)
+        np.testing.assert_allclose(shortcut, plain, atol=1e-5 * plain.std())

@@ -172,8 +172,18 @@ def test_other_files_are_not_models():
 
 def test_loading_a_calibration_fits_nothing(content, monkeypatch):
     Path("model").write_bytes(content)
+    load_model(model_path("starter-spd-mani-net"))  # so that this one is read afresh
     monkeypatch.delattr(Model, "calibrate")
     assert model_bytes(load_model("model")) == content
+
+
+def test_a_file_is_known_again_by_its_bytes_alone(content):
+    Path("model").write_bytes(content)
+    Path("copy").write_bytes(content)
+    model = load_model("model")
+    assert load_model("copy") is model
+    save_model(replace(model, participant="P2"), "model")
+    assert load_model("model").participant == "P2"
 
 
 def test_a_member_with_code_of_its_own_is_not_saved_as_a_plain_one(models):
