@@ -20,21 +20,23 @@ class Foresight:
     def __init__(self, engine: Engine) -> None:
         self.due = math.inf
         self._engine = engine
-        self._lead_s = _MARGIN_S
+        self._lead_s = _LONGEST_LEAD_S  # until it is known how long the work takes
+        self._missing, self._done = 0, False
 
     def take(self, n_samples: int, rate: float, arrived: float) -> None:
         """Expect further chunks like one that the engine has just been fed."""
-        if (missing := self._engine.samples_missing()) is None:
-            self.due = math.inf
-            return
-        wait = math.ceil(missing / n_samples) * n_samples / rate
-        if wait > self._lead_s:
+        before, self._missing = self._missing, self._engine.samples_missing()
+        if self._missing > before:  # it is the next epoch
+            self._done = False
+        self.due = math.inf
+        if self._missing and not self._done:
+            wait = math.ceil(self._missing / n_samples) * n_samples / rate
             self.due = arrived + wait - self._lead_s
 
     def tick(self, now: float) -> None:
         """Work ahead, if it is time to."""
         if now >= self.due:
-            self.due, started = math.inf, time.perf_counter()
+            self.due, self._done, started = math.inf, True, time.perf_counter()
             self._engine.foresee()
             took = time.perf_counter() - started
             self._lead_s = min(1.5 * took + _MARGIN_S, _LONGEST_LEAD_S)

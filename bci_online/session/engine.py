@@ -133,11 +133,11 @@ class Engine:
         self._settle()
         self.samples_wanted = 0
 
-    def samples_missing(self) -> int | None:
-        """Return how many more samples the next decision needs, if one is coming."""
+    def samples_missing(self) -> int:
+        """Return how many more samples the next decision needs, or 0 if none is coming."""
         chain = self._intake.chain
         if not (self._calibrator.model and chain.signal and (samples := chain.next_epoch())):
-            return None
+            return 0
         return samples[1] - chain.signal.timeline.count - sum(len(one.stamps) for one in self._held)
 
     def foresee(self) -> None:

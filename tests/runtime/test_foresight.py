@@ -25,5 +25,6 @@ def test_it_works_ahead_once_and_shortly_before_each_decision(chunk, monkeypatch
             engine.feed(part)
             foresight.take(len(part.stamps), 250, part.stamps[-1])
     assert len(missing) == sum(bool(trial.prediction) for trial in engine.status().trials) == 4
-    assert all(0 < n_samples <= chunk for n_samples in missing)
+    assert all(0 < n_samples <= chunk for n_samples in missing[1:])
+    assert 0 < missing[0] <= 100 + chunk
     assert foresight.due == math.inf

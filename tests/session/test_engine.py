@@ -274,5 +274,5 @@ def test_working_ahead_at_any_time_changes_no_bit_of_a_decision(seed):
             if random.random() < 0.3:
                 missing.add(engine.samples_missing())
                 engine.foresee()
-    assert min(missing - {None}) < 60
+    assert min(missing - {0}) < 60
     assert list(engine.status().trials) == list(run_engine(take.inputs())[0].trials)
