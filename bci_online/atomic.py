@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
+_DRAFT, _ABANDONED_S = ".bci-draft-", 3600
 _WAITS_S = (0.0, 0.05, 0.2)  # a virus scanner holds a new file for a moment
 
 
@@ -65,7 +66,10 @@ def newest(path: Path) -> Path:
 @contextlib.contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
     """Lend a folder to move files out of. A temporary one would pass on its private rights."""
-    folder = parent / f".{uuid.uuid4().hex[:8]}"
+    for earlier in parent.glob(f"{_DRAFT}*"):  # left by a program that was killed
+        if time.time() - earlier.stat().st_mtime > _ABANDONED_S:
+            shutil.rmtree(earlier, ignore_errors=True)
+    folder = parent / f"{_DRAFT}{uuid.uuid4().hex[:8]}"
     folder.mkdir()
     try:
         yield folder

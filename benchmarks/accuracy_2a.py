@@ -14,7 +14,7 @@ from scipy.io import loadmat
 from bci_online.decoders.estimators import MDM, SPDManiNet
 from bci_online.decoders.net_settings import PRESETS, NetSettings
 from bci_online.decoders.recipe import COMPONENTS_PER_CLASS
-from bci_online.decoders.source import Subject, fold_numbers
+from bci_online.decoders.subject import Subject, fold_numbers
 from bci_online.threads import one_thread
 
 SEEDS, FOLDS = 3, 4

@@ -16,7 +16,8 @@ from bci_online.decoders.geometry import congruence, whitener
 from bci_online.decoders.model import Model
 from bci_online.decoders.potato import outliers
 from bci_online.decoders.recipe import Mirror
-from bci_online.decoders.source import Source, Subject
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import Subject
 from bci_online.eeg.features import RIDGE, Features, covariance
 from bci_online.threads import one_thread
 

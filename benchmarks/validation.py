@@ -1,9 +1,10 @@
-"""``validate`` beside the same pipeline on stock MOABB: whole processes, one thread each.
+"""``validate`` beside the same pipeline on stock MOABB: whole processes, with one BLAS thread.
 
 python benchmarks/validation.py [DATA/physionet] [--all-folds]
 
 Without a folder, the 16 people are simulated too. Of 109 people's folds the peer runs the first
-few, and the others count at their mean fitting time alone, which flatters it.
+few, and the others count at their mean fitting time alone, which flatters it. Ours uses every
+core, and the peer one.
 """
 
 import argparse

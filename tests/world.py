@@ -10,7 +10,7 @@ from bci_online.decoders.learning import learning_parts
 from bci_online.decoders.model import Model
 from bci_online.decoders.net_settings import NetSettings
 from bci_online.decoders.recipe import mirror_of
-from bci_online.decoders.source import Subject
+from bci_online.decoders.subject import Subject
 from bci_online.eeg.chain import Cut
 from bci_online.eeg.features import Features, covariance
 

@@ -14,14 +14,8 @@ from bci_online.decoders.members import Member
 from bci_online.decoders.model import Model
 from bci_online.decoders.recipe import Mirror, spatial_filter
 from bci_online.decoders.scaling import fit_slope, log_softmax
-from bci_online.decoders.source import (
-    SLICE_TRIALS,
-    Source,
-    Subject,
-    alignment,
-    fold_numbers,
-    splits,
-)
+from bci_online.decoders.source import Source, alignment
+from bci_online.decoders.subject import SLICE_TRIALS, Subject, fold_numbers, splits
 from bci_online.eeg.features import Features, Segment, Window, covariance
 from bci_online.parallel import side_by_side
 

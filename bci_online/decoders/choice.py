@@ -19,7 +19,8 @@ from bci_online.decoders.pipeline import (
     new_pipeline,
 )
 from bci_online.decoders.recipe import COMPONENTS_PER_CLASS, mirror_of
-from bci_online.decoders.source import Source, Subject
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import Subject
 from bci_online.eeg.features import Features, Window
 from bci_online.errors import UserError, require_extra
 

@@ -19,7 +19,8 @@ from bci_online.decoders.members import Linear, LogVariance, Member, NearestMean
 from bci_online.decoders.model import Model
 from bci_online.decoders.net_settings import NetSettings
 from bci_online.decoders.recipe import Mirror
-from bci_online.decoders.source import Source, Subject
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import Subject
 from bci_online.decoders.windowed import WindowedSource, split_band, tiles
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 from bci_online.eeg.features import Features, Segment, Window, covariance, window_samples

@@ -15,7 +15,8 @@ from bci_online.decoders.geometry import congruence, mean, power, submatrices, t
 from bci_online.decoders.learning import Block, Learnt, extended, learn, learning_parts
 from bci_online.decoders.members import LinearStack, Member, stacked
 from bci_online.decoders.potato import Potato
-from bci_online.decoders.source import Source, Subject, recentering_of
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import Subject, recentering_of
 from bci_online.eeg.channels import MIN_CHANNELS
 from bci_online.eeg.features import Epoch, Features
 from bci_online.errors import UserError
@@ -128,6 +129,8 @@ class Model:
         known = [(self.target.trials[:, :n_bands], matrices[:n_bands])]
         for block in self.learnt.blocks if self.learnt else ():
             shared = [name for name in self.channels if name in block.channels]
+            if len(shared) < MIN_CHANNELS:
+                continue
             own, new = ([cap.index(n) for n in shared] for cap in (block.channels, self.channels))
             new_trial = submatrices(matrices[self._learning_segments], np.array(new))
             known.append((submatrices(block.trials, np.array(own)), new_trial))

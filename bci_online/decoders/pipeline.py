@@ -19,7 +19,8 @@ from typing import Any, Self
 import numpy as np
 
 from bci_online.decoders.members import Member
-from bci_online.decoders.source import Source, Subject
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import Subject
 from bci_online.errors import UserError, require_extra
 
 # Read for what they do when their state is set: each only keeps it.

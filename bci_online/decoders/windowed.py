@@ -12,7 +12,8 @@ from bci_online.decoders import geometry
 from bci_online.decoders.gauge import FLOOR
 from bci_online.decoders.geometry import congruence, submatrices, whitener
 from bci_online.decoders.members import Linear, LinearStack, Member
-from bci_online.decoders.source import SLICE_TRIALS, Source, Subject
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import SLICE_TRIALS, Subject
 from bci_online.eeg.features import Features, Segment, Window
 from bci_online.eeg.markers import REST
 

@@ -11,7 +11,8 @@ from bci_online.decoders.gauge import FLOOR
 from bci_online.decoders.geometry import as_vectors, congruence, submatrices, whitener
 from bci_online.decoders.recipe import Mirror
 from bci_online.decoders.scaling import fit_slope, fit_weights
-from bci_online.decoders.source import Source, Subject, fold_numbers
+from bci_online.decoders.source import Source
+from bci_online.decoders.subject import Subject, fold_numbers
 from bci_online.decoders.windowed import WindowedSource, by_phase, class_averages, directions
 from bci_online.eeg.markers import REST
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bci_online.decoders.source import Subject
+from bci_online.decoders.subject import Subject
 from bci_online.eeg.chain import Cut, dead_in_most
 from bci_online.eeg.channels import MIN_CHANNELS, standard_label
 from bci_online.eeg.features import Features, signals_of

@@ -11,7 +11,7 @@ from bci_online.calibration.calibrator import Calibrator
 from bci_online.decoders.base import Decoder
 from bci_online.decoders.model import Model
 from bci_online.decoders.pipeline import PipelineError
-from bci_online.decoders.source import Subject
+from bci_online.decoders.subject import Subject
 from bci_online.eeg.trial_status import TrialStatus
 from bci_online.errors import UserError
 from bci_online.offline.data import Data, SessionTrials

@@ -14,7 +14,7 @@ from bci_online.decoders.base import Decoder
 from bci_online.decoders.choice import decoder_named, short_name
 from bci_online.decoders.model import Model
 from bci_online.decoders.pipeline import PipelineSource
-from bci_online.decoders.source import Subject
+from bci_online.decoders.subject import Subject
 from bci_online.decoders.windowed import WindowedSource
 from bci_online.decoders.windowed_training import with_rest
 from bci_online.eeg.channels import DEFAULT_CHANNELS

@@ -4,7 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import model_bytes, new_engine, predictions, record_session, run_engine, simulate
+from support import (
+    model_bytes,
+    new_engine,
+    predictions,
+    record_session,
+    run_engine,
+    simulate,
+    summary,
+)
 
 from bci_online.decoders.model_file import load_model
 from bci_online.eeg.inputs import Marker
@@ -83,6 +91,15 @@ def test_learning_carries_over_to_the_next_day_on_another_cap_and_replays(cli):
     assert load_model(second / "calibrated.bcimodel").learnt.n_trials == 35 + 22
     cli("replay", second, "--headless")
     assert predictions(second.with_name("replay-001")) == predictions(second)
+
+
+def test_a_day_on_wholly_other_electrodes_learns_without_a_fault():
+    own = LEARN | {"model": "last", "participant": "P1"}
+    record_session(day(14), labels="FC3,FC4,FC1,FC2,FC5,FC6,FCz,CP5", **own)
+    others = "C3,C4,C1,C2,C5,C6,Cz,CP6"
+    second = record_session(day(24, seed=1), labels=others, channels=others, **own)
+    assert not [text for text in summary(second)["warnings"] if "failed" in text]
+    assert predictions(second)[-1]["model"] == "2"
 
 
 @pytest.mark.parametrize("command", [Drop(["Cz"]), Recalibrate()])

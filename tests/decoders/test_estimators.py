@@ -16,7 +16,8 @@ from bci_online.decoders.estimators import MDM, SPMDM, Recenter, Tangent, Window
 from bci_online.decoders.geometry import congruence, mean, submatrices
 from bci_online.decoders.model import Model
 from bci_online.decoders.recipe import mirror_of
-from bci_online.decoders.source import Source, Subject, alignment
+from bci_online.decoders.source import Source, alignment
+from bci_online.decoders.subject import Subject
 from bci_online.eeg.features import Features, covariance
 
 

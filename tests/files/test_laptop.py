@@ -15,7 +15,7 @@ import wakepy
 from support import predictions, record_session, simulate, wait_until
 
 from bci_online import api, desktop
-from bci_online.atomic import LockedFile, newest, write_atomically
+from bci_online.atomic import LockedFile, draft_folder, newest, write_atomically
 from bci_online.cli import launcher
 from bci_online.devices.acquisition import connect
 from bci_online.eeg.header import Channel, StreamHeader
@@ -161,3 +161,10 @@ def test_unix_time_has_no_clock_offset_from_before_it_was_known():
             stream["clock_values"], pylsl.local_clock() - 1.8e9, atol=30, rtol=0
         )
     assert len(streams) == 5
+
+
+def test_an_abandoned_draft_folder_is_removed_and_one_in_use_is_not():
+    with draft_folder(Path()) as abandoned, draft_folder(Path()) as in_use:
+        os.utime(abandoned, (0, 0))
+        with draft_folder(Path()):
+            assert (abandoned.exists(), in_use.exists()) == (False, True)
