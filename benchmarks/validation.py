@@ -18,11 +18,11 @@ from pathlib import Path
 import mne
 import numpy as np
 import pandas as pd
+from synthetic import ONE_THREAD
 
 from bci_online.eeg.channels import DEFAULT_CHANNELS
 
 RATE, TRIALS, TRIAL_S, PEER_FOLDS = 160, 45, 5, 6
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 OURS = "--events left=T1,right=T2 --zero-phase --covariance oas --window 0,3"
 
 

@@ -12,6 +12,7 @@ from bci_online.decoders.gauge import Gauge, Rest
 from bci_online.decoders.geometry import as_vectors, submatrices, whitener
 from bci_online.decoders.members import Linear
 from bci_online.decoders.model import Model
+from bci_online.eeg.features import rows_of
 from bci_online.eeg.markers import REST
 
 STEP_S = 0.125  # between the calibration's windows
@@ -60,7 +61,7 @@ class RestWindows:
         if not (self._windows and set(model.channels) <= set(self._channels)):
             return None
         times, windows = map(np.array, zip(*self._windows, strict=True))
-        rows = np.array(list(map(self._channels.index, model.channels)))
+        rows = rows_of(self._channels, model.channels)
         return fit_rest(model, times, submatrices(windows, rows).astype(float), self._cues)
 
 

@@ -16,7 +16,7 @@ from bci_online.decoders import geometry
 from bci_online.decoders.geometry import congruence, submatrices, whitener
 from bci_online.decoders.members import Linear
 from bci_online.decoders.scaling import fit_weights
-from bci_online.eeg.features import Features, Segment
+from bci_online.eeg.features import Features, Segment, rows_of
 
 BLOCK_TRIALS = 40
 KEPT_TRIALS = 400
@@ -72,10 +72,8 @@ class Block:
     def centred(self, channels: tuple[str, ...]) -> Centred:
         """Return the trials for this cap, which are worked out once."""
         if channels not in self._centred:
-            shared = [name for name in channels if name in self.channels]
-            own, rows = (
-                np.array([cap.index(n) for n in shared]) for cap in (self.channels, channels)
-            )
+            shared = tuple(name for name in channels if name in self.channels)
+            own, rows = rows_of(self.channels, shared), rows_of(channels, shared)
             trials = submatrices(self.trials, own).astype(float)
             recentering = whitener(geometry.rough_mean(trials))
             tangents = geometry.logm(congruence(trials, recentering), _FLOOR)

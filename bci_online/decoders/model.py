@@ -15,10 +15,11 @@ from bci_online.decoders.geometry import congruence, mean, power, submatrices, t
 from bci_online.decoders.learning import Block, Learnt, extended, learn, learning_parts
 from bci_online.decoders.members import LinearStack, Member, stacked
 from bci_online.decoders.potato import Potato
+from bci_online.decoders.scaling import log_softmax
 from bci_online.decoders.source import Source
 from bci_online.decoders.subject import Subject, recentering_of
 from bci_online.eeg.channels import MIN_CHANNELS
-from bci_online.eeg.features import Epoch, Features
+from bci_online.eeg.features import Epoch, Features, rows_of
 from bci_online.errors import UserError
 
 _ADAPTATION = 0.05  # of the way to each trial
@@ -36,8 +37,7 @@ class Prediction:
     @property
     def probabilities(self) -> np.ndarray:
         """Each class's probability."""
-        odds = np.exp(self.logits - self.logits.max())
-        return odds / odds.sum()
+        return np.exp(log_softmax(self.logits))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +128,12 @@ class Model:
         matrices, n_bands = self.matrices(epoch), len(self.features.bands)
         known = [(self.target.trials[:, :n_bands], matrices[:n_bands])]
         for block in self.learnt.blocks if self.learnt else ():
-            shared = [name for name in self.channels if name in block.channels]
+            shared = tuple(name for name in self.channels if name in block.channels)
             if len(shared) < MIN_CHANNELS:
                 continue
-            own, new = ([cap.index(n) for n in shared] for cap in (block.channels, self.channels))
-            new_trial = submatrices(matrices[self._learning_segments], np.array(new))
-            known.append((submatrices(block.trials, np.array(own)), new_trial))
+            own, new = rows_of(block.channels, shared), rows_of(self.channels, shared)
+            new_trial = submatrices(matrices[self._learning_segments], new)
+            known.append((submatrices(block.trials, own), new_trial))
         return any(_holds(trials, trial) for trials, trial in known)
 
     def serves(self, channels: Sequence[str]) -> bool:
@@ -217,7 +217,7 @@ class Model:
                 f"The calibration was made without {', '.join(unknown)}. "
                 "Leave that out with --channels, or calibrate again."
             )
-        rows = np.array([self.channels.index(name) for name in channels])
+        rows = rows_of(self.channels, channels)
         trials, labels = submatrices(self.target.trials, rows), self.target.labels
         model = self._recentered(channels, trials, labels, None)
         if self.learnt:
@@ -390,7 +390,7 @@ class Model:
 
     def rows(self, channels: Sequence[str]) -> np.ndarray:
         """Return where these channels are among the source's."""
-        return np.array([self.source_channels.index(name) for name in channels])
+        return rows_of(self.source_channels, tuple(channels))
 
 
 def _holds(trials: np.ndarray, trial: np.ndarray) -> bool:

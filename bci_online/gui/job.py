@@ -45,7 +45,7 @@ class JobCard(Card):
         title: str,
         arguments: list[str],
         controls: Mapping[str, str],
-        done: Callable[[], None],
+        done: Callable[[], object],
     ) -> None:
         """Start a command, and call ``done`` if it succeeds. ``controls`` stand for its flags."""
         self._title, self._controls, self._done, self._cancelled = title, controls, done, False

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox
 
+from bci_online.gui.fields import Choice
 from bci_online.gui.widgets import choose_files
 
 MODELS = "Models (*.bcimodel);;All files (*)"
@@ -17,20 +17,14 @@ _KNOWN = {
 _NONE = "None: learn from a labeled calibration, or else only record"
 
 
-class ModelChoice(QComboBox):
+class ModelChoice(Choice):
     """The bundled models, and any file. ``source`` is None while the choice is ``unset``."""
 
     chosen = Signal(str)
 
     def __init__(self, unset: str = "", offer_none: bool = False) -> None:
-        super().__init__(minimumContentsLength=30)
-        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        if unset:
-            self.addItem(unset)
-        for name, text in _KNOWN.items():
-            self.addItem(text, name)
-        if offer_none:
-            self.addItem(_NONE, "none")
+        super().__init__(_KNOWN | {"none": _NONE} if offer_none else _KNOWN, unset)
+        self.setMinimumContentsLength(30)
         self.addItem("A model file…")
         self.source: str | None = self.currentData()
         self.activated.connect(self._activated)
@@ -41,7 +35,7 @@ class ModelChoice(QComboBox):
         if model and self.findData(model) < 0:
             text = _NONE if model == "none" else Path(model).name
             self.insertItem(self.count() - 1, text, model)
-        self.setCurrentIndex(self.findData(model) if model else 0)
+        super().select(model)
 
     def _activated(self, index: int) -> None:
         if index < self.count() - 1:

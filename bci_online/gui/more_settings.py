@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QSpinB
 from bci_online.devices.marker_watch import watch_markers
 from bci_online.gui.events import EventsField
 from bci_online.gui.fields import Choice, classes_field
-from bci_online.gui.widgets import Card, button, choose_files, column, label, row
+from bci_online.gui.widgets import Card, button, choose_files, column, label, row, with_button
 from bci_online.session.settings import Settings
 
 _SWITCHES = ("learn", "adaptive", "sham", "publish")
@@ -38,9 +38,7 @@ class MoreSettings(QDialog):
         self.send = QLineEdit(placeholderText="such as udp://127.0.0.1:5005")
         self.publish = QCheckBox("&Publish decisions on LSL, visible to the lab's network")
         self.photodiode = QCheckBox("Photodi&ode patch in the participant's window")
-        allocation = QWidget()
-        allocation.setLayout(row((self.allocation, 1), button("Choose…", self._ask_allocation)))
-        allocation.setFocusProxy(self.allocation)
+        allocation = with_button(self.allocation, "Choose…", self._ask_allocation)
         trials = _card(
             "Trials",
             ("&Classes", self.classes),

@@ -3,20 +3,15 @@
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QProcess, Qt, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtCore import QProcess, Qt
 from PySide6.QtWidgets import QHeaderView, QWidget
 
 from bci_online.gui.control import ControlCard, CurveCard
 from bci_online.gui.days import DaysCard, sessions_of
 from bci_online.gui.scores import ScoreCard, outcome
-from bci_online.gui.widgets import Card, Table, button, column, label, row, tell
+from bci_online.gui.widgets import Card, Table, button, column, label, open_outside, row, tell
 from bci_online.session.events import Trial
 from bci_online.session.messages import View
-
-
-def _open(path: Path) -> bool:
-    return QDesktopServices.openUrl(QUrl.fromLocalFile(path.resolve()))
 
 
 class ResultPage(QWidget):
@@ -37,7 +32,9 @@ class ResultPage(QWidget):
         self._verdict = label("", wrap=True)
         self.progress = label("", "muted", wrap=True)
         self.report = button("Open the &report", self._make_report, primary=True)
-        self._browse = button("&Open the folder", lambda: self._folder and _open(self._folder))
+        self._browse = button(
+            "&Open the folder", lambda: self._folder and open_outside(self._folder)
+        )
         files = Card(self._saved, self._verdict, row(self.report, self._browse, (self.progress, 1)))
         self._trials_heading = label("", "heading")
         trials = Card(self._trials_heading, (self.trials, 1))
@@ -97,4 +94,4 @@ class ResultPage(QWidget):
             self.progress.setText(f"No report: {complaint.strip()[-400:]}")
         else:
             self.progress.setText(f"The report is {report.name} in that folder.")
-            _open(report)
+            open_outside(report)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from bci_online.errors import UserError
@@ -17,7 +15,18 @@ from bci_online.files.study import checked, write_study
 from bci_online.gui.events import EventsField
 from bci_online.gui.fields import BoardChoice, CapChoice, Choice, classes_field
 from bci_online.gui.job import JobCard
-from bci_online.gui.widgets import Card, button, choose_files, column, confirm, label, row, tell
+from bci_online.gui.widgets import (
+    Card,
+    button,
+    choose_files,
+    column,
+    confirm,
+    label,
+    open_outside,
+    row,
+    tell,
+    with_button,
+)
 from bci_online.gui.wording import in_window
 from bci_online.session.settings import Settings
 
@@ -50,10 +59,6 @@ _FROM_THE_STUDY_FILE = {"channels", "drop", "band", "window", "stream", "markers
 _FOLDER = QFileDialog.FileMode.Directory
 
 
-def _open(path: Path) -> None:
-    QDesktopServices.openUrl(QUrl.fromLocalFile(path.resolve()))
-
-
 def _first_markers(folder: Path, board: str | None, stop: threading.Event) -> Iterator[str]:
     """Yield the first person's markers, which are as a rule everyone's."""
     from bci_online.offline.folders import folder_catalogue
@@ -81,9 +86,7 @@ class ToolsForm(QWidget):
         self.exclude = QLineEdit(placeholderText="people, such as sub-P03, sub-P07")
         self.rest = QCheckBox("&Keep rest, for a model that is used self-paced")
         self.simulated = QCheckBox("Use re&hearsals too")
-        folder = QWidget()
-        folder.setLayout(row((self.recordings, 1), button("Choose…", self._ask_recordings)))
-        folder.setFocusProxy(self.recordings)
+        folder = with_button(self.recordings, "Choose…", self._ask_recordings)
         where = QFormLayout()
         where.addRow("Record&ings", folder)
         form = QFormLayout(verticalSpacing=9)
@@ -135,10 +138,10 @@ class ToolsForm(QWidget):
         # One folder for one question, so that a cancelled validation resumes.
         name = f"{self._folder().name}_{self.decoder.currentData()}_{protocol}"
         out = Path("validation", name).absolute()
-        self._fit("Validation", "validate", out, {"protocol": protocol}, lambda: _open(out))
+        self._fit("Validation", "validate", out, {"protocol": protocol}, lambda: open_outside(out))
 
     def _fit(
-        self, title: str, command: str, out: Path, own: dict[str, Any], done: Callable[[], None]
+        self, title: str, command: str, out: Path, own: dict[str, Any], done: Callable[[], object]
     ) -> None:
         study, config = self._study(), Path(self._scratch.name, "study.toml")
         offline = {"decoders": self.decoder.currentData(), "simulated": self.simulated.isChecked()}
@@ -169,8 +172,10 @@ class ToolsForm(QWidget):
     def _report(self) -> None:
         folder = self._folder()
         arguments = ["report", str(folder)]
-        self.job.run("The report", arguments, _CONTROLS, lambda: _open(folder / "report.html"))
+        self.job.run(
+            "The report", arguments, _CONTROLS, lambda: open_outside(folder / "report.html")
+        )
 
     def _export(self, root: Path) -> None:
         arguments = ["export", str(self._folder()), "--bids", str(root)]
-        self.job.run("The export", arguments, _CONTROLS, lambda: _open(root))
+        self.job.run("The export", arguments, _CONTROLS, lambda: open_outside(root))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pyqtgraph as pg
 from PySide6 import QtWidgets
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QLayout, QMessageBox, QWidget
 
 from bci_online.gui import style
@@ -179,3 +180,16 @@ def choose_files(
         dialog.setDefaultSuffix(kinds.rpartition(".")[2].rstrip(")"))
     dialog.filesSelected.connect(lambda names: action(*map(Path, sorted(names, key=natural_order))))
     dialog.open()
+
+
+def with_button(field: QWidget, text: str, action: Callable[[], object]) -> QWidget:
+    """Return a field with a button beside it, as one row of a form."""
+    both = QWidget()
+    both.setLayout(row((field, 1), button(text, action)))
+    both.setFocusProxy(field)
+    return both
+
+
+def open_outside(path: Path) -> bool:
+    """Have the desktop open a file or a folder, and return whether it did."""
+    return QDesktopServices.openUrl(QUrl.fromLocalFile(path.resolve()))

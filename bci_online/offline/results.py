@@ -15,7 +15,7 @@ from bci_online.offline.folds import Decisions
 from bci_online.offline.plots import by_person, learning_plot, paired_plot
 from bci_online.offline.settings import Offline
 from bci_online.runtime.terminal import say
-from bci_online.session.scores import kappa
+from bci_online.session.scores import confusion_of, kappa
 
 COLUMNS = (
     "subject",
@@ -59,9 +59,7 @@ def result_of(
     labels = np.array([classes.index(session.cuts[number].label) for number in outcome["trials"]])
     predicted = [None if row is None else int(np.argmax(row)) for row in outcome["logits"]]
     accuracy = float(np.mean(labels == predicted))
-    confusion = np.zeros((len(classes), len(classes) + 1))
-    for label, guess in zip(labels, predicted, strict=True):
-        confusion[label, -1 if guess is None else guess] += 1
+    confusion = confusion_of(zip(labels.tolist(), predicted, strict=True), range(len(classes)))
     decided = [row is not None for row in predicted]
     logits = np.array([row for row in outcome["logits"] if row is not None])
     numbers = [number + 1 for number in outcome["trials"]]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,10 +62,7 @@ def score(trials: Iterable[Trial], classes: Sequence[str]) -> Score:
     Score
     """
     tests = [trial for trial in trials if trial.phase == "test"]
-    confusion = np.zeros((len(classes), len(classes) + 1), int)
-    for trial in tests:
-        column = -1 if trial.prediction is None else classes.index(trial.prediction)
-        confusion[classes.index(trial.label), column] += 1
+    confusion = confusion_of(((trial.label, trial.prediction) for trial in tests), classes)
     rows = tuple(map(tuple, confusion.tolist()))
     if not tests:
         return Score(confusion=rows)
@@ -131,6 +129,15 @@ class Overlaps:
             return True
         self._independent = (run, onset_s)
         return False
+
+
+def confusion_of(answers: Iterable[tuple[Any, Any]], classes: Sequence[Any]) -> np.ndarray:
+    """Count pairs of a cued class and a decided one or None, as in `Score.confusion`."""
+    confusion = np.zeros((len(classes), len(classes) + 1), int)
+    for label, prediction in answers:
+        column = -1 if prediction is None else classes.index(prediction)
+        confusion[classes.index(label), column] += 1
+    return confusion
 
 
 def kappa(confusion: ArrayLike) -> float | None:
